@@ -124,15 +124,11 @@ static void put_bounded(Explainer *e, const char *before, const Expr *expr) {
 }
 
 static void put_aggregate(Explainer *e, const Aggregate *aggregate, bool merges) {
-    static const char *const names[] = {
-        [AGGREGATE_COUNT] = "count", [AGGREGATE_SUM] = "sum",         [AGGREGATE_MIN] = "min",
-        [AGGREGATE_MAX] = "max",     [AGGREGATE_MOMENTS] = "moments",
-    };
     if (merges) {
         put_bounded(e, "", aggregate->arg);
         return;
     }
-    buffer_printf(&e->line, "%s(%s", names[aggregate->kind], aggregate->arg ? "" : "*");
+    buffer_printf(&e->line, "%s(%s", aggregate_name(aggregate->kind), aggregate->arg ? "" : "*");
     if (aggregate->arg) put_bounded(e, aggregate->distinct ? "DISTINCT " : "", aggregate->arg);
     if (aggregate->filter) put_bounded(e, ") FILTER (WHERE ", aggregate->filter);
     buffer_char(&e->line, ')');

@@ -64,16 +64,52 @@ bool plan_derive_types(Plan *plan, Arena *arena, Error *err) {
     return true;
 }
 
+static const struct {
+    const char *name;
+    AggregateKind merged_by;
+    TypeId arg, result; /* TYPE_NULL where it depends. */
+} aggregate_kinds[AGGREGATE_KIND_END] = {
+    [AGGREGATE_COUNT] = {"count", AGGREGATE_ADD_COUNTS, .result = TYPE_BIGINT},
+    [AGGREGATE_ADD_COUNTS] = {"add_counts", AGGREGATE_ADD_COUNTS, TYPE_BIGINT, TYPE_BIGINT},
+    [AGGREGATE_SUM] = {"sum", AGGREGATE_SUM},
+    [AGGREGATE_MIN] = {"min", AGGREGATE_MIN},
+    [AGGREGATE_MAX] = {"max", AGGREGATE_MAX},
+    [AGGREGATE_MOMENTS] = {"moments", AGGREGATE_MERGE_MOMENTS, TYPE_DOUBLE, TYPE_BINARY},
+    [AGGREGATE_MERGE_MOMENTS] = {"merge_moments", AGGREGATE_MERGE_MOMENTS, TYPE_BINARY, TYPE_BINARY},
+    [AGGREGATE_BIT_AND] = {"bit_and", AGGREGATE_BIT_AND, TYPE_BIGINT, TYPE_BIGINT},
+    [AGGREGATE_BIT_OR] = {"bit_or", AGGREGATE_BIT_OR, TYPE_BIGINT, TYPE_BIGINT},
+    [AGGREGATE_BIT_XOR] = {"bit_xor", AGGREGATE_BIT_XOR, TYPE_BIGINT, TYPE_BIGINT},
+    [AGGREGATE_COMOMENTS] = {"comoments", AGGREGATE_MERGE_COMOMENTS, TYPE_BINARY, TYPE_BINARY},
+    [AGGREGATE_MERGE_COMOMENTS] = {"merge_comoments", AGGREGATE_MERGE_COMOMENTS, TYPE_BINARY, TYPE_BINARY},
+    [AGGREGATE_TALLY] = {"tally", AGGREGATE_MERGE_TALLY, .result = TYPE_BINARY},
+    [AGGREGATE_MERGE_TALLY] = {"merge_tally", AGGREGATE_MERGE_TALLY, TYPE_BINARY, TYPE_BINARY},
+    [AGGREGATE_TEXT_TALLY] = {"text_tally", AGGREGATE_MERGE_TEXT_TALLY, .result = TYPE_BINARY},
+    [AGGREGATE_MERGE_TEXT_TALLY] = {"merge_text_tally", AGGREGATE_MERGE_TEXT_TALLY, TYPE_BINARY, TYPE_BINARY},
+    [AGGREGATE_LIST] = {"list", AGGREGATE_MERGE_LIST, TYPE_BINARY, TYPE_BINARY},
+    [AGGREGATE_MERGE_LIST] = {"merge_list", AGGREGATE_MERGE_LIST, TYPE_BINARY, TYPE_BINARY},
+    [AGGREGATE_SKETCH] = {"sketch", AGGREGATE_MERGE_SKETCH, .result = TYPE_BINARY},
+    [AGGREGATE_MERGE_SKETCH] = {"merge_sketch", AGGREGATE_MERGE_SKETCH, TYPE_BINARY, TYPE_BINARY},
+};
+
 Type aggregate_type(AggregateKind kind, Type arg) {
+    if (aggregate_kinds[kind].result) return (Type){.id = (uint8_t)aggregate_kinds[kind].result};
+    return kind == AGGREGATE_SUM && arg.id != TYPE_DOUBLE ? type_decimal(DECIMAL_MAX_DIGITS, arg.scale) : arg;
+}
+
+AggregateKind aggregate_merging_kind(AggregateKind kind) { return aggregate_kinds[kind].merged_by; }
+
+bool aggregate_takes(AggregateKind kind, Type arg) {
+    bool is_word = layout_size(type_layout(arg)) == sizeof(uint64_t);
     switch (kind) {
-    case AGGREGATE_COUNT:
-    case AGGREGATE_ADD_COUNTS: return TYPE(BIGINT);
-    case AGGREGATE_SUM: return arg.id == TYPE_DOUBLE ? arg : type_decimal(DECIMAL_MAX_DIGITS, arg.scale);
-    case AGGREGATE_MOMENTS:
-    case AGGREGATE_MERGE_MOMENTS: return TYPE(BINARY);
-    default: return arg;
+    case AGGREGATE_SUM: return type_is_number(arg);
+    case AGGREGATE_TALLY:
+    case AGGREGATE_SKETCH: return is_word;
+    case AGGREGATE_TEXT_TALLY: return !is_word;
+    default: return !aggregate_kinds[kind].arg || aggregate_kinds[kind].arg == arg.id;
     }
 }
+
+const char *aggregate_name(AggregateKind kind) { return aggregate_kinds[kind].name; }
 
 bool plan_too_large(Error *err) {
     error_set(err, ERR_LIMIT, "the statement is too complex: its plan has more than %d operators", PLAN_MAX_OPERATORS);

@@ -73,6 +73,21 @@ typedef enum {
     AGGREGATE_MAX,
     AGGREGATE_MOMENTS, /* Moments in a BINARY, of DOUBLE. Merged by AGGREGATE_MERGE_MOMENTS. */
     AGGREGATE_MERGE_MOMENTS,
+    AGGREGATE_BIT_AND, /* BIGINT of BIGINT. These three merge themselves. */
+    AGGREGATE_BIT_OR,
+    AGGREGATE_BIT_XOR,
+    /* Each of the rest gives a BINARY that plugins/functions/summaries/summary.h describes, and the next merges it. */
+    AGGREGATE_COMOMENTS, /* Of a BINARY that holds two doubles. */
+    AGGREGATE_MERGE_COMOMENTS,
+    AGGREGATE_TALLY, /* Of any type of 8 bytes. */
+    AGGREGATE_MERGE_TALLY,
+    AGGREGATE_TEXT_TALLY, /* Of any other type. */
+    AGGREGATE_MERGE_TEXT_TALLY,
+    AGGREGATE_LIST, /* Of BINARY. The only one that depends on the order of its values. */
+    AGGREGATE_MERGE_LIST,
+    AGGREGATE_SKETCH, /* Of any type of 8 bytes. */
+    AGGREGATE_MERGE_SKETCH,
+    AGGREGATE_KIND_END,
 } AggregateKind;
 
 typedef struct {
@@ -132,6 +147,11 @@ MUST_USE Plan *plan_make(PlanKind kind, const Plan *input, Arena *arena, Error *
 MUST_USE bool plan_derive_types(Plan *plan, Arena *arena, Error *err);
 /* The result of an accumulator, given the type of its argument. */
 Type aggregate_type(AggregateKind kind, Type arg);
+/* The accumulator that merges another's results. */
+AggregateKind aggregate_merging_kind(AggregateKind kind);
+/* Whether an accumulator can take such an argument. */
+bool aggregate_takes(AggregateKind kind, Type arg);
+const char *aggregate_name(AggregateKind kind);
 /* The columns that a join's `filter` and `test` read, as a plan that is nothing else. */
 MUST_USE const Plan *plan_pair(const Plan *join, Arena *arena, Error *err);
 /* ERR_LIMIT for passing PLAN_MAX_OPERATORS. Returns false. */

@@ -154,16 +154,11 @@ static bool read_scan(Reader *r, Plan *scan) {
     return read_filter(r, &scan->filter);
 }
 
-/* Only an exchange brings states to merge. */
+/* Only an exchange brings counts or moments to merge. */
 static bool aggregate_fits(const Aggregate *aggregate, bool may_merge) {
     if (!aggregate->arg) return aggregate->kind == AGGREGATE_COUNT && !aggregate->distinct;
-    switch (aggregate->kind) {
-    case AGGREGATE_SUM: return type_is_number(aggregate->arg->type);
-    case AGGREGATE_MOMENTS: return aggregate->arg->type.id == TYPE_DOUBLE;
-    case AGGREGATE_ADD_COUNTS: return may_merge && aggregate->arg->type.id == TYPE_BIGINT;
-    case AGGREGATE_MERGE_MOMENTS: return may_merge && aggregate->arg->type.id == TYPE_BINARY;
-    default: return true;
-    }
+    bool merges = aggregate->kind == AGGREGATE_ADD_COUNTS || aggregate->kind == AGGREGATE_MERGE_MOMENTS;
+    return aggregate_takes(aggregate->kind, aggregate->arg->type) && (may_merge || !merges);
 }
 
 static bool read_aggregates(Reader *r, Plan *plan) {

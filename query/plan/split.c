@@ -19,10 +19,6 @@ static Plan *copy_over(const Plan *plan, const Plan *input, Arena *arena, Error 
     return copy;
 }
 
-static AggregateKind merging_kind(AggregateKind kind) {
-    return kind == AGGREGATE_COUNT ? AGGREGATE_ADD_COUNTS : kind == AGGREGATE_MOMENTS ? AGGREGATE_MERGE_MOMENTS : kind;
-}
-
 /* The aggregate that merges what another gives through an exchange. */
 static Plan *merge_over(const Plan *exchange, Arena *arena, Error *err) {
     TRY(exchange);
@@ -35,7 +31,7 @@ static Plan *merge_over(const Plan *exchange, Arena *arena, Error *err) {
     for (uint32_t i = 0; i < below->aggregate_count; i++) {
         const Aggregate *merged = &below->aggregates[i];
         bool distinct = below->partial && merged->distinct;
-        aggregates[i] = (Aggregate){distinct ? merged->kind : merging_kind(merged->kind), merged->type,
+        aggregates[i] = (Aggregate){distinct ? merged->kind : aggregate_merging_kind(merged->kind), merged->type,
                                     columns[below->expr_count + i], .distinct = distinct};
     }
     merge->exprs = columns;

@@ -55,7 +55,9 @@ typedef struct Node {
         struct {
             Bytes name;
             const struct Node *filter;
-            bool distinct, star;
+            const struct OrderItem *order; /* An aggregate's own ORDER BY, or that of WITHIN GROUP. */
+            uint32_t order_count;
+            bool distinct, star, within_group;
         } call;
         struct {
             Type type;
@@ -80,7 +82,7 @@ typedef struct {
     Bytes text;  /* The expression as written. */
 } SelectItem;
 
-typedef struct {
+typedef struct OrderItem {
     const Node *node;
     bool descending, nulls_first;
 } OrderItem;

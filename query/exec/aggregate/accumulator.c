@@ -43,12 +43,12 @@ static bool update_narrow_sum(States states, const Vector *values, Arena *arena,
     return true;
 }
 
-static bool merge_narrow_sum(States states, States others, Type type, Error *err) {
+static bool merge_narrow_sum(States states, States others, Type type, Arena *arena, Error *err) {
     for (uint32_t i = 0; i < states.count; i++) states.words[states.groups[i]] += others.words[others.groups[i]];
     return true;
 }
 
-static bool finish_narrow_sum(States states, Vector *out, Error *err) {
+static bool finish_narrow_sum(States states, Vector *out, Arena *scratch, Error *err) {
     for (uint32_t i = 0; i < states.count; i++) vector_set_decimal(out, i, (int64_t)states.words[states.groups[i]]);
     return true;
 }
@@ -80,13 +80,13 @@ static bool update_wide_sum(States states, const Vector *values, Arena *arena, E
     return true;
 }
 
-static bool merge_wide_sum(States states, States others, Type type, Error *err) {
+static bool merge_wide_sum(States states, States others, Type type, Arena *arena, Error *err) {
     for (uint32_t i = 0; i < states.count; i++)
         if (!add_wide(state_of(states, i), get_wide(state_of(others, i)))) return sum_overflow(err);
     return true;
 }
 
-static bool finish_wide_sum(States states, Vector *out, Error *err) {
+static bool finish_wide_sum(States states, Vector *out, Arena *scratch, Error *err) {
     Int128 limit = power_of_ten(DECIMAL_MAX_DIGITS);
     for (uint32_t i = 0; i < states.count; i++) {
         out->wides[i] = get_wide(state_of(states, i));
@@ -110,12 +110,12 @@ static bool update_real_sum(States states, const Vector *values, Arena *arena, E
     return true;
 }
 
-static bool merge_real_sum(States states, States others, Type type, Error *err) {
+static bool merge_real_sum(States states, States others, Type type, Arena *arena, Error *err) {
     for (uint32_t i = 0; i < states.count; i++) add_real(state_of(states, i), get_real(state_of(others, i)));
     return true;
 }
 
-static bool finish_real_sum(States states, Vector *out, Error *err) {
+static bool finish_real_sum(States states, Vector *out, Arena *scratch, Error *err) {
     for (uint32_t i = 0; i < states.count; i++) out->reals[i] = get_real(state_of(states, i));
     return true;
 }
@@ -143,7 +143,7 @@ INLINE bool update_extreme(States states, const Vector *values, int64_t flip) {
     return true;
 }
 
-static bool merge_extreme(States states, States others, Type type, Error *err) {
+static bool merge_extreme(States states, States others, Type type, Arena *arena, Error *err) {
     for (uint32_t i = 0; i < states.count; i++) raise_word(state_of(states, i), *state_of(others, i));
     return true;
 }
@@ -169,7 +169,7 @@ INLINE bool update_extreme_wide(States states, const Vector *values, int64_t fli
     return true;
 }
 
-static bool merge_extreme_wide(States states, States others, Type type, Error *err) {
+static bool merge_extreme_wide(States states, States others, Type type, Arena *arena, Error *err) {
     for (uint32_t i = 0; i < states.count; i++) raise_wide(state_of(states, i), (Uint128)get_wide(state_of(others, i)));
     return true;
 }
@@ -236,7 +236,7 @@ INLINE bool merge_extreme_text(States states, States others, Type type, int64_t 
     return true;
 }
 
-static bool finish_extreme_text(States states, Vector *out, Error *err) {
+static bool finish_extreme_text(States states, Vector *out, Arena *scratch, Error *err) {
     for (uint32_t i = 0; i < states.count; i++) {
         BestText best = get_text(state_of(states, i));
         out->texts[i] = (Bytes){best.data, best.size};
@@ -248,17 +248,19 @@ static bool finish_extreme_text(States states, Vector *out, Error *err) {
     static bool update_##name(States states, const Vector *values, Arena *arena, Error *err) {                       \
         return update_extreme(states, values, flip);                                                                 \
     }                                                                                                                \
-    static bool finish_##name(States states, Vector *out, Error *err) { return finish_extreme(states, out, flip); }  \
+    static bool finish_##name(States states, Vector *out, Arena *scratch, Error *err) {                              \
+        return finish_extreme(states, out, flip);                                                                    \
+    }                                                                                                                \
     static bool update_##name##_wide(States states, const Vector *values, Arena *arena, Error *err) {                \
         return update_extreme_wide(states, values, flip);                                                            \
     }                                                                                                                \
-    static bool finish_##name##_wide(States states, Vector *out, Error *err) {                                       \
+    static bool finish_##name##_wide(States states, Vector *out, Arena *scratch, Error *err) {                       \
         return finish_extreme_wide(states, out, flip);                                                               \
     }                                                                                                                \
     static bool update_##name##_text(States states, const Vector *values, Arena *arena, Error *err) {                \
         return update_extreme_text(states, values, arena, flip, err);                                                \
     }                                                                                                                \
-    static bool merge_##name##_text(States states, States others, Type type, Error *err) {                           \
+    static bool merge_##name##_text(States states, States others, Type type, Arena *arena, Error *err) {             \
         return merge_extreme_text(states, others, type, flip);                                                       \
     }                                                                                                                \
     const Accumulator accumulate_##name = {1, update_##name, merge_extreme, finish_##name, true};                    \
@@ -329,13 +331,13 @@ static bool update_merged_moments(States states, const Vector *values, Arena *ar
     return true;
 }
 
-static bool merge_moments(States states, States others, Type type, Error *err) {
+static bool merge_moments(States states, States others, Type type, Arena *arena, Error *err) {
     for (uint32_t i = 0; i < states.count; i++)
         add_moments(state_of(states, i), moments_of(get_distances(state_of(others, i))));
     return true;
 }
 
-static bool finish_moments(States states, Vector *out, Error *err) {
+static bool finish_moments(States states, Vector *out, Arena *scratch, Error *err) {
     for (uint32_t i = 0; i < states.count; i++) {
         uint64_t *state = state_of(states, i);
         set_distances(state, (Distances){moments_of(get_distances(state)), 0});

@@ -13,12 +13,14 @@ typedef struct {
 
 typedef struct {
     uint32_t word_count;
-    /* `values` is flat, except for text. `arena` keeps text that a state points to. */
+    /* `values` is flat, except for text. `arena` keeps what a state points to, which may grow with each value. */
     bool (*update)(States states, const Vector *values, Arena *arena, Error *err);
-    /* Adds each of `others` to the corresponding state. Both have `groups`. */
-    bool (*merge)(States states, States others, Type type, Error *err);
-    /* `out` is made, with the result's type. The state of a group that saw no value gives anything. */
-    bool (*finish)(States states, Vector *out, Error *err);
+    /* Adds each of `others` to the corresponding state. Both have `groups`. The two may then share memory, so the other
+     * must keep its arena and take no more values. */
+    bool (*merge)(States states, States others, Type type, Arena *arena, Error *err);
+    /* `out` is made, with the result's type. The state of a group that saw no value gives anything. Text lies in
+     * `scratch` or in the state, so it is good until either changes. */
+    bool (*finish)(States states, Vector *out, Arena *scratch, Error *err);
     bool is_extreme; /* Only the least and greatest of the values matter to it. */
 } Accumulator;
 

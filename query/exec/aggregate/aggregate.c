@@ -235,7 +235,8 @@ static bool read_result(const Aggregator *agg, uint32_t number, States states, A
     const Result *result = &agg->results[number];
     const StateField *field = &agg->states[result->state];
     TRY(vector_make(out, agg->op.plan->aggregates[number].type, states.count, scratch, err));
-    TRY(field->accumulator->finish((States){states.words + field->word, states.groups, states.count}, out, err));
+    TRY(field->accumulator->finish((States){states.words + field->word, states.groups, states.count}, out, scratch,
+                                   err));
     for (uint32_t i = 0; result->seen != NO_STATE && i < states.count; i++)
         if (!states.words[states.groups[i] + agg->states[result->seen].word])
             TRY(vector_set_null(out, i, states.count, scratch, err));

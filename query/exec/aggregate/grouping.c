@@ -41,6 +41,7 @@ struct WorkerGroups {
     uint32_t key_count;
     Bin *bins;
     Arena chunks;
+    Arena *arena; /* For what merged states point to. */
     size_t scattered_limit;
     uint32_t last_partition_groups;
 };
@@ -70,6 +71,7 @@ static WorkerGroups *groups_of(Grouping *grouping, Worker *worker, Error *err) {
     *own = (WorkerGroups){.table = empty_table(grouping),
                           .by_place = {.budget = budget},
                           .chunks = arena_make(budget),
+                          .arena = &worker->arena,
                           .key_count = key_count,
                           .identities = ARENA_ZEROS(&worker->arena, uint64_t, grouping->space.count, err),
                           .known = ARENA_ZEROS(&worker->arena, KnownEntries, key_count, err)};
@@ -96,7 +98,7 @@ bool grouping_start(Grouping *grouping, const Shape *input, Error *err) {
 /* ---- Partitions. ---- */
 
 static bool merge_rows(const Grouping *grouping, GroupTable *table, const uint64_t *rows, uint32_t count,
-                       const uint64_t *upcoming, Error *err) {
+                       const uint64_t *upcoming, Arena *arena, Error *err) {
     for (uint32_t done = 0, taken; done < count; done += taken, rows += (size_t)taken * grouping->stride) {
         uint32_t groups[VECTOR_ROWS], others[VECTOR_ROWS], repeated;
         taken = MIN(count - done, VECTOR_ROWS);
@@ -105,17 +107,17 @@ static bool merge_rows(const Grouping *grouping, GroupTable *table, const uint64
              field++)
             TRY(field->accumulator->merge((States){table->words + field->word, groups, repeated},
                                           (States){(uint64_t *)rows + field->word, others, repeated}, field->type,
-                                          err));
+                                          arena, err));
     }
     return true;
 }
 
-static bool merge_bin(const Grouping *grouping, GroupTable *table, const Bin *bin, Error *err) {
+static bool merge_bin(const Grouping *grouping, GroupTable *table, const Bin *bin, Arena *arena, Error *err) {
     for (const Chunk *chunk = bin->newest; chunk; chunk = chunk->older) {
         uint32_t count =
             chunk == bin->newest ? (uint32_t)(bin->next - chunk->words) / grouping->stride : rows_per_chunk(grouping);
 
-        TRY(merge_rows(grouping, table, chunk->words, count, (chunk->older ? chunk->older : chunk)->words, err));
+        TRY(merge_rows(grouping, table, chunk->words, count, (chunk->older ? chunk->older : chunk)->words, arena, err));
     }
     return true;
 }
@@ -138,7 +140,7 @@ static bool empty_bins(Grouping *grouping, WorkerGroups *own, Error *err) {
     TRY(partitions);
     for (uint32_t i = 0; i < partition_count(grouping); i++) {
         pthread_mutex_lock(&partitions[i].lock);
-        bool merged = merge_bin(grouping, &partitions[i].table, &own->bins[i], err);
+        bool merged = merge_bin(grouping, &partitions[i].table, &own->bins[i], own->arena, err);
         pthread_mutex_unlock(&partitions[i].lock);
         TRY(merged && execution_check(grouping->run->execution, err));
     }
@@ -358,7 +360,8 @@ static bool finish_partition(void *context, uint32_t worker_index, size_t number
     TRY(execution_check(run->execution, err) &&
         (grouping->partitions || group_table_reserve(table, *expected + *expected / 8, err)));
     for (uint32_t i = 0; i < run->worker_count; i++)
-        if (grouping->workers[i]->bins) TRY(merge_bin(grouping, table, &grouping->workers[i]->bins[number], err));
+        if (grouping->workers[i]->bins)
+            TRY(merge_bin(grouping, table, &grouping->workers[i]->bins[number], &worker->arena, err));
     *expected = group_count(table);
     TRY(finisher->reader->read(finisher->reader, worker, table, err));
     if (grouping->partitions)
@@ -385,7 +388,7 @@ static bool finish_in_one_table(Grouping *grouping, GroupReader *reader, Error *
         const GroupTable *other = grouping->workers[i] ? &grouping->workers[i]->table : NULL;
         if (other && other->end)
             TRY(merge_rows(grouping, &first->table, other->words + other->stride, group_count(other), other->words,
-                           err));
+                           first->arena, err));
     }
     return reader->read(reader, run->workers, &first->table, err);
 }
