@@ -125,3 +125,33 @@ bool disk_map(const char *path, Bytes *mapping, Error *err) {
 void disk_unmap(Bytes mapping) {
     if (mapping.size) munmap((void *)mapping.data, mapping.size);
 }
+
+bool disk_scratch_create(const char *folder, int *descriptor, Error *err) {
+    *descriptor = injected_failure() ? -1 : open(folder, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+    return *descriptor >= 0 || error_system(err, "could not create a temporary file");
+}
+
+bool disk_scratch_write(int descriptor, uint64_t offset, Bytes bytes, Error *err) {
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t written =
+            injected_failure() ? -1 : pwrite(descriptor, bytes.data + done, bytes.size - done, (off_t)(offset + done));
+        if (written < 0 && errno != EINTR) return error_system(err, "could not write a temporary file");
+        if (written > 0) done += (size_t)written;
+    }
+    return true;
+}
+
+bool disk_scratch_read(int descriptor, uint64_t offset, void *to, size_t size, Error *err) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got =
+            injected_failure() ? -1 : pread(descriptor, (char *)to + done, size - done, (off_t)(offset + done));
+        if (!got) return error_set(err, ERR_IO, "a temporary file ends too soon");
+        if (got < 0 && errno != EINTR) return error_system(err, "could not read a temporary file");
+        if (got > 0) done += (size_t)got;
+    }
+    return true;
+}
+
+void disk_scratch_free(int descriptor, uint64_t offset, uint64_t size) {
+    fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
+}

@@ -32,5 +32,12 @@ MUST_USE bool disk_remove(const char *path, Error *err);
 MUST_USE bool disk_map(const char *path, Bytes *mapping, Error *err);
 void disk_unmap(Bytes mapping);
 
-/* For tests: the nth create, write, sync or rename from now fails, once. 0 turns that off. */
+/* A file in the folder that has no name, so that it is gone once it is closed or the process ends. Never synced. */
+MUST_USE bool disk_scratch_create(const char *folder, int *descriptor, Error *err);
+MUST_USE bool disk_scratch_write(int descriptor, uint64_t offset, Bytes bytes, Error *err);
+MUST_USE bool disk_scratch_read(int descriptor, uint64_t offset, void *to, size_t size, Error *err);
+/* Gives the space back, where the file system can do that before the file is closed. */
+void disk_scratch_free(int descriptor, uint64_t offset, uint64_t size);
+
+/* For tests: the nth create, write, sync, rename or scratch read from now fails, once. 0 turns that off. */
 void disk_fail_after(long operations);

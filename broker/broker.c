@@ -94,6 +94,7 @@ static bool warn_of_skipped_values(ResultSummary *summary, unsigned long long sk
 static Execution execution_of(Query *query) {
     return (Execution){.budget = &query->budget,
                        .pool = query->broker->parts.pool,
+                       .spill_folder = query->broker->parts.spill_folder,
                        .calls = {query->options.zone, clock_wall()},
                        .skip_indexes = !query->options.use_indexes,
                        .skip_join_filters = !query->options.use_join_filters,

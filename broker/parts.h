@@ -13,6 +13,7 @@ typedef struct {
     SegmentServer *server;
     Budget *budget;
     Pool *pool;
+    const char *spill_folder;
     Counters *counters; /* May be NULL. */
 } BrokerParts;
 

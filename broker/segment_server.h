@@ -35,6 +35,7 @@ INLINE Execution execution_like(const Execution *other) {
     return (Execution){.source = other->source,
                        .budget = other->budget,
                        .pool = other->pool,
+                       .spill_folder = other->spill_folder,
                        .calls = {other->calls.zone, other->calls.now},
                        .skip_indexes = other->skip_indexes,
                        .skip_join_filters = other->skip_join_filters,
@@ -47,5 +48,6 @@ INLINE void execution_add_counts(Execution *execution, ScanStats scan, uint64_t 
     execution->stats.bytes_scanned += scan.bytes_scanned;
     execution->stats.segments_scanned += scan.segments_scanned;
     execution->stats.segments_pruned += scan.segments_pruned;
+    execution->stats.spilled_bytes += scan.spilled_bytes;
     if (skipped_values) execution->calls.skipped_values += skipped_values;
 }

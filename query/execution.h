@@ -20,14 +20,15 @@ typedef struct TableSource {
 } TableSource;
 
 typedef struct {
-    uint64_t rows_scanned, bytes_scanned, segments_scanned, segments_pruned;
+    uint64_t rows_scanned, bytes_scanned, segments_scanned, segments_pruned, spilled_bytes;
 } ScanStats;
 
 /* Zero whatever is not set. */
 struct Execution {
     TableSource *source;
     Budget *budget;
-    Pool *pool; /* May be NULL. */
+    Pool *pool;               /* May be NULL. */
+    const char *spill_folder; /* With NULL, a run that outgrows its budget fails. */
     CallContext calls;
     bool skip_indexes;             /* The plain path: no index, no pruning, every filter evaluated as an expression. */
     bool skip_join_filters;        /* A join's keys do not filter the scans below it. */

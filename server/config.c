@@ -21,6 +21,10 @@ static bool set_data(NodeConfig *config, const char *text, Arena *arena, Error *
     return set_text(&config->data, text, "a directory", err);
 }
 
+static bool set_spill(NodeConfig *config, const char *text, Arena *arena, Error *err) {
+    return set_text(&config->spill, text, "a directory", err);
+}
+
 static bool set_secrets(NodeConfig *config, const char *text, Arena *arena, Error *err) {
     return set_text(&config->secrets, text, "a directory", err);
 }
@@ -135,6 +139,7 @@ static const Setting settings[] = {
     {"http", "HOST:PORT", set_http, "the loopback address to listen on (" DEFAULT_HTTP_ADDRESS ")"},
     {"threads", "N", set_threads, "threads for one query or load (one per processor)"},
     {"memory", "SIZE", set_memory, "the budget of queries and ingestion, such as 4GiB (60% of what there is)"},
+    {"spill", "DIR", set_spill, "where queries put rows that do not fit in memory (the data directory)"},
     {"file-root", "DIR", add_file_root, "a folder that ingestion specs may read files from; may be repeated"},
     {"allow-url", "PREFIX", add_allowed_url, "the start of URLs that ingestion specs may reach; may be repeated"},
     {"zookeeper", "HOSTS[/CHROOT]", set_zookeeper,
@@ -150,7 +155,7 @@ static const Setting settings[] = {
     {"secrets", "DIR", set_secrets, "a folder with a file for each secret that specs name"},
     {"pg", .help = "send SQL to POST /sql, or use varve sql"},
     {"plugins", .help = "sys.functions lists the built-in functions"},
-    {"spill", .help = "queries run within --memory"},
+
     {"users", .help = USE_TUNNEL},
     {"tls-cert", .help = USE_TUNNEL},
     {"tls-key", .help = USE_TUNNEL},

@@ -1,5 +1,6 @@
 #include "server/node.h"
 
+#include "base/disk.h"
 #include "broker/nodes.h"
 #include "cluster/files/custodian.h"
 #include "server/http/http.h"
@@ -8,6 +9,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { TRIM_PERIOD_SECONDS = 3 };
 
@@ -35,10 +37,21 @@ static void *trim_memory(void *argument) {
     }
 }
 
+/* So that a wrong --spill stops the start, and not the first large query. */
+static bool try_spill_folder(const char *folder, Error *err) {
+    int descriptor;
+    if (!disk_make_folder(folder, err) || !disk_scratch_create(folder, &descriptor, err))
+        return error_context(err, "cannot spill to \"%s\"", folder);
+    close(descriptor);
+    return true;
+}
+
 static bool start(Node *node, const NodeConfig *config, Error *err) {
     BrokerParts *parts = &node->parts;
     parts->budget = &node->budget;
     parts->counters = &node->counters;
+    parts->spill_folder = config->spill ? config->spill : config->data;
+    if (config->spill) TRY(try_spill_folder(config->spill, err));
     ClusterOptions cluster = config->cluster;
     cluster.directory = config->data;
     cluster.budget = parts->budget;

@@ -246,7 +246,7 @@ void result_put_stats(Buffer *out, const ResultSummary *summary) {
     put_figure(out, ",\"segments_scanned\":", (int64_t)summary->scan.segments_scanned, 0);
     put_figure(out, ",\"segments_pruned\":", (int64_t)summary->scan.segments_pruned, 0);
     put_figure(out, ",\"servers\":", summary->servers, 0);
-    buffer_text(out, ",\"spilled_bytes\":0"); /* A query that outgrows its budget fails. */
+    put_figure(out, ",\"spilled_bytes\":", (int64_t)summary->scan.spilled_bytes, 0);
     if (summary->partial) buffer_text(out, ",\"partial\":true");
     if (summary->exchanges) put_figure(out, ",\"exchanges\":", summary->exchanges, 0);
     if (summary->node_count) put_nodes(out, summary);

@@ -45,6 +45,7 @@ bool fragment_scan(const BrokerParts *parts, const Plan *fragment, const Segment
     end->bytes_scanned = execution.stats.bytes_scanned;
     end->segments_scanned = execution.stats.segments_scanned;
     end->segments_pruned = execution.stats.segments_pruned;
+    end->spilled_bytes = execution.stats.spilled_bytes;
     end->skipped_values = execution.calls.skipped_values;
     return true;
 }
@@ -191,6 +192,7 @@ bool fragment_serve(FragmentService *service, const FragmentRequest *request, co
                        .arena = arena_make(&serving.budget),
                        .execution = {.budget = &serving.budget,
                                      .pool = parts->pool,
+                                     .spill_folder = parts->spill_folder,
                                      .calls.now = request->now,
                                      .skip_indexes = request->skip_indexes,
                                      .skip_join_filters = request->skip_join_filters,

@@ -6,7 +6,8 @@ bool scatter_warn(Scatter *scatter, const char *warning, Error *err) {
 }
 
 bool scatter_count(Scatter *scatter, uint32_t node, const FragmentEnd *end, int64_t run_us, Error *err) {
-    ScanStats scan = {end->rows_scanned, end->bytes_scanned, end->segments_scanned, end->segments_pruned};
+    ScanStats scan = {end->rows_scanned, end->bytes_scanned, end->segments_scanned, end->segments_pruned,
+                      end->spilled_bytes};
     execution_add_counts(scatter->execution, scan, end->skipped_values);
     if (*end->warning) TRY(scatter_warn(scatter, end->warning, err));
     if (!scatter_rpc(scatter) || node == NO_NODE) return true;

@@ -26,6 +26,7 @@ sources += files(
   'scan/scan.c',
   'scan/segment_source.c',
   'sort.c',
+  'spill/spill.c',
   'streaming.c',
   'union.c',
   'unnest.c',

@@ -146,6 +146,7 @@ bool plan_run(const Plan *plan, Execution *execution, RowSink *sink, Error *err)
         execution->stats.bytes_scanned += worker->stats.bytes_scanned;
         execution->stats.segments_scanned += worker->stats.segments_scanned;
         execution->stats.segments_pruned += worker->stats.segments_pruned;
+        execution->stats.spilled_bytes += worker->stats.spilled_bytes;
         arena_release(&worker->scratch);
         arena_release(&worker->arena);
     }
