@@ -368,3 +368,9 @@ void buffer_release(Buffer *buffer) {
     memory_free(buffer->budget, buffer->data, buffer->capacity);
     *buffer = (Buffer){.budget = buffer->budget};
 }
+
+static void release_buffer(void *buffer) { buffer_release(buffer); }
+
+bool buffer_release_with(Buffer *buffer, Arena *arena, Error *err) {
+    return arena_defer(arena, release_buffer, buffer, err);
+}

@@ -92,3 +92,5 @@ MUST_USE bool buffer_fill_zeros(Buffer *buffer, size_t size, Error *err);
 void buffer_printf(Buffer *buffer, const char *format, ...) PRINTF(2, 3);
 MUST_USE bool buffer_check(const Buffer *buffer, Error *err);
 void buffer_release(Buffer *buffer);
+/* Releases it with the arena, or at once if this fails. */
+MUST_USE bool buffer_release_with(Buffer *buffer, Arena *arena, Error *err);

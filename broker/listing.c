@@ -72,11 +72,9 @@ static Segment *build(const Listing *listing, Builder *builder, Error *err) {
     return builder_snapshot(builder, err);
 }
 
-static void release_segment(void *segment) { segment_release(segment); }
-
 Segment *listing_segment(const Listing *listing, Error *err) {
     Builder *builder = builder_create(listing->arena->budget, err);
     Segment *segment = builder ? build(listing, builder, err) : NULL;
     builder_destroy(builder);
-    return segment && arena_defer(listing->arena, release_segment, segment, err) ? segment : NULL;
+    return segment && segment_release_with(segment, listing->arena, err) ? segment : NULL;
 }

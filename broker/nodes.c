@@ -83,11 +83,9 @@ static bool add_node(Listing *rows, const Member *member, const Inquiry *inquiry
         known(inquiry, cell_count(facts->cached_bytes)), known(inquiry, cell_count(facts->missing_segments)));
 }
 
-static void release_members(void *members) { shared_release(members); }
-
 bool nodes_list(Listing *rows, const BrokerParts *parts, Error *err) {
     const Members *members = cluster_members(parts->cluster);
-    TRY(arena_defer(rows->arena, release_members, (void *)members, err));
+    TRY(shared_release_with(members, rows->arena, err));
     Inquiry *inquiries = ARENA_ZEROS(rows->arena, Inquiry, members->count, err);
     TRY(inquiries);
     if (members->self < members->count) inquiries[members->self] = (Inquiry){NULL, RPC_REPLY, own_facts(parts)};

@@ -5,12 +5,10 @@
 
 enum { LIVE_ROWS_GUESSED = 500000 };
 
-static void release_snapshot(void *snapshot) { snapshot_release(snapshot); }
-
 static const Snapshot *take_snapshot(Relations *relations, Error *err) {
     if (relations->snapshot) return relations->snapshot;
     const Snapshot *snapshot = catalog_snapshot(relations->parts->catalog);
-    TRY(arena_defer(relations->arena, release_snapshot, (void *)snapshot, err));
+    TRY(shared_release_with(snapshot, relations->arena, err));
     return relations->snapshot = snapshot;
 }
 

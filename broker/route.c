@@ -6,14 +6,12 @@ enum { REHEARSED_SERVERS = 3 };
 
 static const BrokerParts *parts_of(const Route *route) { return route->scatter.service->parts; }
 
-static void release_members(void *members) { shared_release(members); }
-
 static bool start_dealer(Route *route, Reading *reading, Error *err) {
     const BrokerParts *parts = parts_of(route);
     Scatter *scatter = &route->scatter;
     if (!scatter->members) {
         scatter->members = cluster_members(parts->cluster);
-        TRY(arena_defer(scatter->arena, release_members, (void *)scatter->members, err));
+        TRY(shared_release_with(scatter->members, scatter->arena, err));
     }
     reading->dealer = (Dealer){scatter->members, cluster_replicas(parts->cluster),
                                parts->catalog,   reading->local.table,
@@ -21,12 +19,14 @@ static bool start_dealer(Route *route, Reading *reading, Error *err) {
     return dealer_start(&reading->dealer, reading->place_count, scatter->doubts, err);
 }
 
+static uint64_t sole_holder(const Table *table) { return table->streams.count ? SOLE_HOLDER : 0; }
+
 /* On a single node, "wire_fragments" deals the segments out in turn, as if there were several. */
 static bool deal_for_rehearsal(Reading *reading, Arena *arena, Error *err) {
     Deal *deal = &reading->deal;
     deal->hand_count = MAX(MIN(reading->place_count, (uint32_t)REHEARSED_SERVERS), 1);
     TRY(deal->hands = ARENA_ZEROS(arena, Hand, deal->hand_count, err));
-    deal->hands->holder = reading->local.table->streams.count != 0;
+    deal->hands->holder = sole_holder(reading->local.table);
     for (uint32_t i = 0; i < reading->place_count; i++) {
         Hand *hand = &deal->hands[i % deal->hand_count];
         TRY(ARENA_PUSH(arena, hand->segments, hand->segment_count, i, err));
@@ -39,7 +39,7 @@ static bool deal_to_cluster(Route *route, Reading *reading, Error *err) {
     const Members *members = scatter->members;
     LiveHolder *holders;
     uint32_t count;
-    TRY(ingest_live_holders(parts_of(route)->ingest, reading->local.table, scatter->arena, &holders, &count, err));
+    TRY(ingest_live_holders(reading->local.table, scatter->arena, &holders, &count, err));
     for (uint32_t i = 0; i < count; i++) {
         const Member *member = members_find(members, holders[i].incarnation);
         if (member)
@@ -130,7 +130,8 @@ static bool add_live_rows(Route *route, Reading *reading, Error *err) {
     Scatter *scatter = &route->scatter;
     SegmentSet *set = &reading->local;
     const Hand *hand = reading->deal.hands;
-    if (scatter_rpc(scatter) ? !hand || !hand->holder : !set->table->streams.count) return true;
+    uint64_t holder = scatter_rpc(scatter) ? (hand ? hand->holder : 0) : sole_holder(set->table);
+    if (!holder) return true;
     /* Every scan of a table sees the same rows. */
     for (const Reading *earlier = route->readings.items; earlier < reading; earlier++) {
         if (earlier->local.table != set->table) continue;
@@ -140,8 +141,8 @@ static bool add_live_rows(Route *route, Reading *reading, Error *err) {
     }
     int64_t start = clock_steady();
     LiveView live;
-    TRY(ingest_live_rows(parts_of(route)->ingest, route->snapshot, set->table, hand ? hand->holder : 0,
-                         scatter->execution->deadline, scatter->execution->cancelled, scatter->arena, &live, err));
+    TRY(ingest_live_rows(parts_of(route)->ingest, route->snapshot, set->table, holder, scatter->execution->deadline,
+                         scatter->execution->cancelled, scatter->arena, &live, err));
     scatter->summary->queue_us += clock_steady() - start;
     set->live = live.segments;
     set->live_count = live.count;

@@ -20,6 +20,12 @@ void shared_release(const void *object) {
     memory_free(NULL, shared, shared->size);
 }
 
+static void release(void *object) { shared_release(object); }
+
+bool shared_release_with(const void *object, Arena *arena, Error *err) {
+    return arena_defer(arena, release, (void *)object, err);
+}
+
 static void truncate_items(SharedItems *array, uint32_t count) {
     while (array->used > count) shared_release(array->items[--array->used]);
 }

@@ -15,6 +15,8 @@ MUST_USE void *shared_create(size_t size, void (*dispose)(Shared *), Error *err)
 /* Both take NULL too. */
 void *shared_retain(const void *object);
 void shared_release(const void *object);
+/* Releases the reference with the arena, or at once if this fails. */
+MUST_USE bool shared_release_with(const void *object, Arena *arena, Error *err);
 
 /* An object keeps its text in the same block, after its members: add up the sizes, then place each text. */
 INLINE size_t text_size(const char *text) { return strlen(text) + 1; }

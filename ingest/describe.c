@@ -210,8 +210,6 @@ static int compare_ids(const void *a, const void *b) {
     return strcmp(((const Status *)a)->id, ((const Status *)b)->id);
 }
 
-static void release_snapshot(void *snapshot) { snapshot_release(snapshot); }
-
 bool ingest_statuses(Ingest *ingest, Arena *arena, Status **statuses, uint32_t *count, const char **warning,
                      Error *err) {
     Picture picture = {.names_nodes = cluster_rpc(ingest->cluster) != NULL, .arena = arena};
@@ -223,7 +221,7 @@ bool ingest_statuses(Ingest *ingest, Arena *arena, Status **statuses, uint32_t *
         !catalog_catch_up(ingest->to.catalog, &ignored))
         log_line("%s", ignored.message);
     const Snapshot *snapshot = picture.snapshot = catalog_snapshot(ingest->to.catalog);
-    TRY(arena_defer(arena, release_snapshot, (void *)snapshot, err));
+    TRY(shared_release_with(snapshot, arena, err));
     for (uint32_t t = 0; t < snapshot->table_count; t++)
         for (uint32_t i = 0; i < snapshot->tables[t]->streams.count; i++)
             if (table_stream(snapshot->tables[t], i)->state != STREAM_DELETED)

@@ -28,14 +28,16 @@ void ingest_close(Ingest *ingest);
 
 /* Reading. */
 
+/* A single node has this name in leases at every start, so that it can go on after a crash with no room to commit. */
+enum { SOLE_HOLDER = 1 };
+
 /* A node that may have rows of a table beyond the offsets that the table has saved. */
 typedef struct {
-    uint64_t incarnation;   /* It may have left. 0 on a single node, which stands for itself. */
-    const char *partitions; /* For messages: `partitions 0, 3 of ingestion "clicks"`. May be NULL on a single node. */
+    uint64_t incarnation;   /* It may have left. */
+    const char *partitions; /* For messages: `partitions 0, 3 of ingestion "clicks"`. */
 } LiveHolder;
 
-MUST_USE bool ingest_live_holders(Ingest *ingest, const Table *table, Arena *arena, LiveHolder **holders,
-                                  uint32_t *count, Error *err);
+MUST_USE bool ingest_live_holders(const Table *table, Arena *arena, LiveHolder **holders, uint32_t *count, Error *err);
 
 typedef struct {
     Segment **segments; /* None is empty, and none is wider than the table's schema. */
@@ -43,12 +45,12 @@ typedef struct {
     const char *warning; /* Names what a stream has not caught up with since it was taken over; else NULL. */
 } LiveView;
 
-/* All that this node has read beyond the offsets of `table`, which is in `snapshot`, as the holder with that
- * incarnation. It lasts until `arena` is reset or released. After a restart or takeover this waits up to 15 s for the
+/* All that this node has read beyond the offsets of `table`, which is in `snapshot`, as that holder: an incarnation, or
+ * SOLE_HOLDER. It lasts until `arena` is reset or released. After a restart or takeover this waits up to 15 s for the
  * table's streams, though not past `deadline` (by clock_steady; 0 for none) or `*cancelled` (may be NULL).
  * ERR_STALE when a newer version would do better: rows since then are gone or wider, or leases have moved.
  * ERR_UNAVAILABLE when the node's own lease has lapsed. */
-MUST_USE bool ingest_live_rows(Ingest *ingest, const Snapshot *snapshot, const Table *table, uint64_t incarnation,
+MUST_USE bool ingest_live_rows(Ingest *ingest, const Snapshot *snapshot, const Table *table, uint64_t holder,
                                int64_t deadline, const _Atomic bool *cancelled, Arena *arena, LiveView *view,
                                Error *err);
 

@@ -2,10 +2,8 @@
  * what ingest/spread.h gives the node, and starts and stops the streams that read it. It never waits for Kafka.
  * Any thread may call. */
 #pragma once
+#include "ingest/ingest.h"
 #include "ingest/kafka/stream.h"
-
-/* A single node has this name in leases at every start, so that it can go on after a crash with no room to commit. */
-enum { SOLE_HOLDER = 1 };
 
 INLINE uint64_t holder_name(const Cluster *cluster, uint64_t incarnation) {
     return cluster_rpc(cluster) ? incarnation : SOLE_HOLDER;

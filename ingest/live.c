@@ -32,14 +32,11 @@ bool layer_lies_beyond(const Layer *layer, const StreamEntry *stream) {
            stream->partitions[advance->place].progress.offset <= advance->from;
 }
 
-static void release_segment(void *segment) { segment_release(segment); }
-
 bool layer_open(const Layer *layer, bool rejects, Catalog *catalog, Arena *arena, Segment **segment, Error *err) {
     SegmentEntry *sealed = rejects ? layer->sealed_rejects : layer->sealed_rows;
     *segment = rejects ? layer->rejects : layer->rows;
     if (!sealed) return true;
-    return (*segment = catalog_open_segment(catalog, sealed, err)) &&
-           arena_defer(arena, release_segment, *segment, err);
+    return (*segment = catalog_open_segment(catalog, sealed, err)) && segment_release_with(*segment, arena, err);
 }
 
 void live_init(LiveRows *live) {

@@ -74,8 +74,6 @@ static void await_replies(RpcInbox *inbox, RpcCall **calls, const PeerAnswers *a
     }
 }
 
-static void release_reply(void *reply) { buffer_release(reply); }
-
 bool peers_ask(Ingest *ingest, const PeerQuestion *question, Arena *arena, PeerAnswers *answers, Error *err) {
     AUTO(members_cleanup) const Members *members = cluster_members(ingest->cluster);
     AUTO(rpc_inbox_cleanup) RpcInbox *inbox = NULL;
@@ -90,7 +88,7 @@ bool peers_ask(Ingest *ingest, const PeerQuestion *question, Arena *arena, PeerA
         if (question->is_asked && !question->is_asked(question->context, holder)) continue;
         PeerAnswer *answer = &answers->answers[answers->count];
         *answer = (PeerAnswer){arena_text(arena, bytes_of(member->address), err), holder, {.budget = arena->budget}};
-        TRY(answer->node && arena_defer(arena, release_reply, &answer->reply, err));
+        TRY(answer->node && buffer_release_with(&answer->reply, arena, err));
         if (i == members->self) {
             own = answer;
         } else {

@@ -118,12 +118,9 @@ static bool list_partitions(Listing *listing, Error *err) {
     return true;
 }
 
-static void release_snapshot(void *snapshot) { snapshot_release(snapshot); }
-static void release_segment(void *segment) { segment_release(segment); }
-
 /* Takes over the reference. */
 static bool add_segment(Listing *listing, Segment *segment, Error *err) {
-    return arena_defer(listing->arena, release_segment, segment, err) &&
+    return segment_release_with(segment, listing->arena, err) &&
            ARENA_PUSH(listing->arena, listing->view->segments, listing->view->segment_count, segment, err);
 }
 
@@ -265,7 +262,7 @@ bool system_list_layer(Ingest *ingest, LiveListing which, const Table *table, co
     Listing listing = {ingest, .rows = {segment_columns, arena->budget}, arena, .members = members};
     bool listed = list_layer(&listing, table, layer, *segment, err) && fixed_rows_snapshot(&listing.rows, segment, err);
     fixed_rows_clear(&listing.rows);
-    return listed && arena_defer(arena, release_segment, *segment, err);
+    return listed && segment_release_with(*segment, arena, err);
 }
 
 static bool list_segments(Listing *listing, Error *err) {
@@ -307,7 +304,7 @@ bool ingest_system_view(Ingest *ingest, const char *name, Arena *arena, SystemVi
     *view = (SystemView){0};
     Listing listing = {
         ingest, catalog_snapshot(ingest->to.catalog), {tables[index].columns, arena->budget}, arena, view};
-    TRY(arena_defer(arena, release_snapshot, (void *)listing.snapshot, err));
+    TRY(shared_release_with(listing.snapshot, arena, err));
     Segment *rows = NULL;
     bool listed = tables[index].list(&listing, err) && fixed_rows_snapshot(&listing.rows, &rows, err);
     fixed_rows_clear(&listing.rows);

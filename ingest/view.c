@@ -34,17 +34,16 @@ static const char *name_partitions(const Table *table, uint64_t holder, Arena *a
     return buffer_check(&text, err) ? arena_text(arena, buffer_bytes(&text), err) : NULL;
 }
 
-bool ingest_live_holders(Ingest *ingest, const Table *table, Arena *arena, LiveHolder **holders, uint32_t *count,
-                         Error *err) {
+bool ingest_live_holders(const Table *table, Arena *arena, LiveHolder **holders, uint32_t *count, Error *err) {
     *holders = NULL;
     *count = 0;
-    bool is_single = !cluster_rpc(ingest->cluster);
+
     for (uint32_t s = 0; s < table->streams.count; s++) {
         const StreamEntry *stream = table_stream(table, s);
         for (uint32_t i = 0; i < stream->partition_count; i++) {
             LiveHolder holder = {stream->partitions[i].holder};
             if (!holder.incarnation || is_listed(*holders, *count, holder.incarnation)) continue;
-            if (is_single) return ARENA_PUSH(arena, *holders, *count, (LiveHolder){0}, err);
+
             TRY((holder.partitions = name_partitions(table, holder.incarnation, arena, err)) &&
                 ARENA_PUSH(arena, *holders, *count, holder, err));
         }
@@ -71,11 +70,9 @@ bool ingest_own_layers(Ingest *ingest, const Snapshot *snapshot, const Table *ta
     return incarnation && take_layers(ingest, &request, arena, layers, err);
 }
 
-bool ingest_live_rows(Ingest *ingest, const Snapshot *snapshot, const Table *table, uint64_t incarnation,
-                      int64_t deadline, const _Atomic bool *cancelled, Arena *arena, LiveView *view, Error *err) {
-    LiveRequest request = {
-        snapshot, table,    holder_name(ingest->cluster, incarnation), ingest->to.catalog, ingest->leases != NULL,
-        deadline, cancelled};
+bool ingest_live_rows(Ingest *ingest, const Snapshot *snapshot, const Table *table, uint64_t holder, int64_t deadline,
+                      const _Atomic bool *cancelled, Arena *arena, LiveView *view, Error *err) {
+    LiveRequest request = {snapshot, table, holder, ingest->to.catalog, ingest->leases != NULL, deadline, cancelled};
     LiveLayers found;
     TRY(take_layers(ingest, &request, arena, &found, err));
     *view = (LiveView){.warning = found.warning};

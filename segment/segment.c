@@ -36,6 +36,12 @@ void segment_release(Segment *segment) {
     arena_release(&segment->arena);
 }
 
+static void release(void *segment) { segment_release(segment); }
+
+bool segment_release_with(Segment *segment, Arena *arena, Error *err) {
+    return arena_defer(arena, release, segment, err);
+}
+
 const SegmentField *segment_field(const Segment *segment, const char *path) {
     return name_index_find(&segment->by_path, segment->fields, sizeof(SegmentField), path);
 }

@@ -41,6 +41,8 @@ MUST_USE bool segment_verify_checksums(Segment *segment, Error *err);
 Segment *segment_retain(Segment *segment);
 /* Takes NULL too. */
 void segment_release(Segment *segment);
+/* Releases it with the arena, or at once if this fails. */
+MUST_USE bool segment_release_with(Segment *segment, Arena *arena, Error *err);
 
 const SegmentField *segment_field(const Segment *segment, const char *path);
 /* The least and greatest value of a field that holds one type, BIGINT, DATE or TIMESTAMP; false for any other. */

@@ -76,8 +76,6 @@ static bool send_batch(RowSink *sink, const Batch *batch, Error *err) {
     return serving->replies->write(serving->replies, rows, NULL, err);
 }
 
-static void release_snapshot(void *snapshot) { snapshot_release(snapshot); }
-
 typedef struct PinnedTable {
     const Table *table;
     LiveView live;
@@ -88,12 +86,12 @@ static bool view_table(Serving *serving, Arena *arena, PinnedTable *view, Error 
     const BrokerParts *parts = serving->service->parts;
     const FragmentRequest *request = serving->request;
     const Snapshot *snapshot = catalog_snapshot_at(parts->catalog, request->version, err);
-    TRY(snapshot && arena_defer(arena, release_snapshot, (void *)snapshot, err));
+    TRY(snapshot && shared_release_with(snapshot, arena, err));
     *view = (PinnedTable){snapshot_table_by_id(snapshot, request->table_id)};
     if (!view->table) return malformed(err);
     if (request->holder)
-        TRY(ingest_live_rows(parts->ingest, snapshot, view->table, cluster_rpc(parts->cluster) ? request->holder : 0,
-                             serving->execution.deadline, serving->execution.cancelled, arena, &view->live, err));
+        TRY(ingest_live_rows(parts->ingest, snapshot, view->table, request->holder, serving->execution.deadline,
+                             serving->execution.cancelled, arena, &view->live, err));
     if (view->live.warning) serving->end.warning = (char *)view->live.warning;
     return true;
 }
@@ -108,11 +106,9 @@ static bool pin_table(Serving *serving, Parcel **kept, Error *err) {
     return serving->replies->write(serving->replies, (Bytes){0}, &serving->end, err);
 }
 
-static void release_parcel(void *parcel) { shared_release(parcel); }
-
 static bool find_pinned(Serving *serving, PinnedTable *view, Error *err) {
     Parcel *parcel = exchanges_find(&serving->service->exchanges, serving->request->pin);
-    TRY(arena_defer(&serving->arena, release_parcel, parcel, err));
+    TRY(shared_release_with(parcel, &serving->arena, err));
     if (!parcel || !parcel->pinned) return error_set(err, ERR_STALE, "the rows that were held for the query are gone");
     *view = *parcel->pinned;
     return true;

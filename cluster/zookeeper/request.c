@@ -79,12 +79,11 @@ static int send_one(zhandle_t *handle, Slot *slot) {
 }
 
 static void dispose_flight(Shared *object) { arena_release(&((Flight *)object)->arena); }
-static void release_flight(void *flight) { shared_release(flight); }
 
 /* It has one more slot, for a transaction as a whole. */
 static Flight *flight_create(ZkSession *zk, const ZkRequest *requests, uint32_t count, Arena *arena, Error *err) {
     Flight *flight = shared_create(sizeof(Flight) + (count + 1) * sizeof(Slot), dispose_flight, err);
-    TRY(flight && arena_defer(arena, release_flight, flight, err));
+    TRY(flight && shared_release_with(flight, arena, err));
     flight->zk = zk;
     for (uint32_t i = 0; i < count; i++) flight->slots[i] = (Slot){flight, requests[i]};
     flight->slots[count].flight = flight;

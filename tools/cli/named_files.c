@@ -21,11 +21,9 @@ static bool read_all(int descriptor, size_t limit, Buffer *content, Error *err) 
     }
 }
 
-static void release_buffer(void *buffer) { buffer_release(buffer); }
-
 bool named_file_read(const char *path, size_t limit, Arena *arena, Bytes *content, Error *err) {
     Buffer *buffer = ARENA_NEW(arena, Buffer, err);
-    TRY(buffer && arena_defer(arena, release_buffer, buffer, err));
+    TRY(buffer && buffer_release_with(buffer, arena, err));
     int descriptor = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
     if (descriptor < 0) return error_system(err, "could not open \"%s\"", path);
     bool done = read_all(descriptor, limit, buffer, err);

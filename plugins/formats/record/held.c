@@ -6,14 +6,12 @@
 /* Enough for a full run of usual messages, and little enough to stay in the cache. A wide table needs longer runs. */
 enum { HELD_BYTES = 256 << 10, BYTES_PER_COLUMN = 1 << 10, MOST_HELD_BYTES = 2 << 20 };
 
-static void release_texts(void *texts) { buffer_release(texts); }
-
 static bool start_holding(RecordWriter *writer, Error *err) {
     HeldRecords *held = ARENA_NEW(&writer->arena, HeldRecords, err);
     TRY(held);
     held->run.writer = writer;
     held->texts.budget = writer->arena.budget;
-    TRY(arena_defer(&writer->arena, release_texts, &held->texts, err));
+    TRY(buffer_release_with(&held->texts, &writer->arena, err));
     writer->held = held;
     return true;
 }

@@ -221,15 +221,16 @@ static void a_reader_of_an_older_version_gets_the_rows_sealed_since(void **state
     }
     AUTO(arena_release) Arena arena = arena_make(NULL);
     LiveView view;
-    SUCCEEDS(ingest_live_rows(node.ingest, older, older->tables[0], 0, 0, NULL, &arena, &view, &err));
+    SUCCEEDS(ingest_live_rows(node.ingest, older, older->tables[0], SOLE_HOLDER, 0, NULL, &arena, &view, &err));
     Seen seen = {0};
     for (uint32_t i = 0; i < view.count; i++) add_rows(&seen, view.segments[i], &arena);
     assert_true(seen.rows == 40 && seen.sum == 40 * 39 / 2);
     produce_numbers(20);
     await_every_row_once();
-    FAILS(ingest_live_rows(node.ingest, older, older->tables[0], 0, 0, NULL, &arena, &view, &err), ERR_STALE, "wider");
+    FAILS(ingest_live_rows(node.ingest, older, older->tables[0], SOLE_HOLDER, 0, NULL, &arena, &view, &err), ERR_STALE,
+          "wider");
     SUCCEEDS(control(INGEST_PAUSE) && control(INGEST_RESUME));
-    FAILS(ingest_live_rows(node.ingest, older, older->tables[0], 0, 0, NULL, &arena, &view, &err), ERR_STALE,
+    FAILS(ingest_live_rows(node.ingest, older, older->tables[0], SOLE_HOLDER, 0, NULL, &arena, &view, &err), ERR_STALE,
           "moved on");
 }
 

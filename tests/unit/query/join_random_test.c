@@ -71,14 +71,12 @@ static Segment *segment_of(const Row *rows, uint32_t count, bool sealed, const c
     return segment;
 }
 
-static void release_segment(void *segment) { segment_release(segment); }
-
 static Relation stored(Relation relation, const char *const *sort_by) {
     Table *table = NEW(Table, {PLAN_SCAN, .types = types, .column_count = COLUMNS, .paths = paths});
     uint32_t ends[] = {0, relation.count / 2, relation.count - relation.count / 8, relation.count};
     for (uint32_t i = 0; relation.count && i < COUNT_OF(table->segments); i++) {
         Segment *segment = segment_of(relation.rows + ends[i], ends[i + 1] - ends[i], i < 2, sort_by);
-        MUST(arena_defer(&arena, release_segment, table->segments[table->segment_count++] = segment, &err));
+        MUST(segment_release_with(table->segments[table->segment_count++] = segment, &arena, &err));
     }
     relation.plan = &table->plan;
     return relation;
