@@ -1,5 +1,6 @@
 """Fixtures for the tests that drive the binary ($VARVE_BINARY, or build/varve) from outside."""
 
+import gc
 import itertools
 from contextlib import ExitStack
 
@@ -11,6 +12,9 @@ from harness.minio import S3
 from harness.server import Server
 from harness.stream import Stream
 from harness.zookeeper import ZooKeeper
+
+# Answers are many small tuples and no cycles, which the collector would go through after every 700.
+gc.set_threshold(200_000)
 
 
 def pytest_addoption(parser):

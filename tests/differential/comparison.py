@@ -14,6 +14,7 @@ FAILURES_SHOWN = 8
 
 def queries_with_answers(name, table, numbers):
     with open_duckdb() as database:
+        database.execute("SET threads = 1")
         database.from_arrow(table.arrow()).create("t")
         columns = [column_reference(column) for column in table.columns]
         for number in numbers:

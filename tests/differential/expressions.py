@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Context, Decimal
 
@@ -17,11 +17,16 @@ ZONED_TRUNCATION = "timezone('UTC', timezone({2}, date_trunc({0}, timezone({2}, 
 WIDE = Context(prec=80)
 
 
+@dataclass(frozen=True)
+class ColumnReference(Sql):
+    values: list = field(default_factory=list, compare=False, repr=False)
+
+
 def column_reference(column):
     bound = math.inf
     if column.kind in NUMBERS:
         bound = math.ceil(max(abs(value) for value in column.values if value is not None))
-    return Sql(column.name, column.name, column.kind, bound, column.scale)
+    return ColumnReference(column.name, column.name, column.kind, bound, column.scale, values=column.values)
 
 
 class Expressions:
@@ -55,16 +60,21 @@ class Expressions:
         is_safe = kind not in LARGEST or (result.bound <= LARGEST[kind] and result.scale <= 12)
         return result if is_safe else self.column(kind)
 
+    def _first_value(self, source, first, end):
+        if isinstance(source, ColumnReference):
+            return next((value for value in source.values[first:end] if value is not None), None)
+        found = f"SELECT arg_min({source.duck}, id) FROM t WHERE id >= {first} AND id < {end}"
+        return self._database.execute(found).fetchone()[0]
+
     def sample(self, expression):
         """A value that the expression takes: mostly in one row a query, so that a conjunction matches something."""
         row = self._anchor if self.chance(0.7) else self.rng.randrange(self._rows)
-        for source, rows in [
-            (expression, f"id BETWEEN {row} AND {row + 300}"),
-            (expression, "id < 5000"),
-            (self.column(expression.kind), "true"),
+        for source, first, end in [
+            (expression, row, row + 300),
+            (expression, 0, 5_000),
+            (self.column(expression.kind), 0, self._rows),
         ]:
-            found = f"SELECT arg_min({source.duck}, id) FROM t WHERE {rows}"
-            if (value := self._database.execute(found).fetchone()[0]) is not None:
+            if (value := self._first_value(source, first, end)) is not None:
                 return value
         raise AssertionError("every column has a value")
 
@@ -172,8 +182,8 @@ class Expressions:
                 return compose(form, self.of("VARCHAR", depth), duck=duck, kind=kind, bound=10**6)
             case 6 | 7:
                 time = self.of(self.rng.choice(["TIMESTAMP", "TIMESTAMP", "DATE"]), depth)
-                field = self.rng.choice(DATE_FIELDS + (["hour", "minute"] if time.kind == "TIMESTAMP" else []))
-                return compose("EXTRACT({0} FROM {1})", field, time, kind=kind, bound=3000)
+                part = self.rng.choice(DATE_FIELDS + (["hour", "minute"] if time.kind == "TIMESTAMP" else []))
+                return compose("EXTRACT({0} FROM {1})", part, time, kind=kind, bound=3000)
         x = self.of(self.rng.choice(["DOUBLE", "DECIMAL"]), depth)
         form = "CAST({0} AS BIGINT)" if x.kind == "DECIMAL" else "CAST(floor({0}) AS BIGINT)"
         return compose(form, x, kind=kind, bound=x.bound + 1)

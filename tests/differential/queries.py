@@ -22,9 +22,11 @@ class Query:
         return self.varve.replace(TABLE, table)
 
     def comparable(self, rows):
-        if self.identity is None:
+        if not self.identity or not rows:
             return rows
-        return sorted(rows, key=lambda row: [(row[i] is None, row[i]) for i in self.identity])
+        columns = list(zip(*rows, strict=True))
+        keys = [key for i in self.identity for key in ([value is None for value in columns[i]], columns[i])]
+        return [entry[-1] for entry in sorted(zip(*keys, range(len(rows)), rows, strict=True))]
 
 
 def aggregate(make):

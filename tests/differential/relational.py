@@ -15,7 +15,7 @@ COLUMNS = {"id": "BIGINT", "k": "BIGINT", "j": "BIGINT", "f": "DOUBLE", "m": "DE
 COLUMNS |= {"d": "DATE", "ts": "TIMESTAMP", "ns": "BIGINT ARRAY", "tags": "VARCHAR ARRAY"}
 ORDERINGS = ["<", "<=", ">", ">="]
 COMPARISONS = ["=", "=", "=", "<>", *ORDERINGS]
-# No query pairs more rows than this, however weak its conditions.
+# Once a query may pair this many rows, however weak its conditions, it goes on with tables of two rows.
 MOST_PAIRS = 150_000
 
 
@@ -167,7 +167,7 @@ class Generator:
         forms = ["compare"] * 4 + ["null", "and", "or", "or", "not"] + ["outer"] * 3 * bool(view.outer)
         match rng.choice(forms + ["exists", "exists", "in", "in", "any", "row"] * (view.depth > 0)):
             case "null":
-                return compose("({0} IS {1}NULL)", self.value(view, kind), rng.choice(["", "NOT "]))
+                return compose("({0} IS {1}NULL)", self.value(view, kind), rng.choice(["", "NOT ", "NOT "]))
             case "and" | "or" as word:
                 return compose("({0} {2} {1})", self.predicate(view), self.predicate(view), word.upper())
             case "not":
@@ -184,11 +184,11 @@ class Generator:
             case "row":
                 return compose("({1}{0})", self.row_in(view), rng.choice(["", "NOT "]))
         sides = self.value(view, kind), self.value(view, self.kind_like(kind))
-        return compose("({0} {2} {1})", *sides, rng.choice(COMPARISONS))
+        return compose("({0} {2} {1})", *sides, rng.choice(["=", "<>", "<>", "<=", ">=", *ORDERINGS]))
 
     def where(self, view):
         tests = [self.link(view.own, view.outer, ["="] * 8 + COMPARISONS)] if view.outer and self.chance(0.6) else []
-        tests += [self.predicate(view) for _ in range(self.rng.choice([0, 0, 1, 1, 1, 2]))]
+        tests += [self.predicate(view) for _ in range(self.rng.choice([0, 0, 0, 0, 1, 1, 1, 1, 2]))]
         return compose(" WHERE {0}", joined(" AND ", tests)) if tests else ""
 
     def over(self, view, source):
@@ -197,12 +197,13 @@ class Generator:
     def aliased(self, sql, columns, rows, *, renames=False):
         alias = self.alias()
         names = f"({', '.join(columns)})" if renames else ""
-        references = tuple(compose(f"{alias}.{name}", kind=kind) for name, kind in columns.items())
+        references = tuple(Sql(f"{alias}.{name}", f"{alias}.{name}", kind) for name, kind in columns.items())
         return Source(compose("{0} {1}{2}", sql, alias, names), references, rows)
 
     def table(self, view):
-        fitting = [name for name, rows in self.sizes.items() if rows <= max(view.pairs, 1)]
-        name = self.rng.choices(fitting, [1 + 3 * math.log1p(self.sizes[name]) for name in fitting])[0]
+        fitting = [name for name, rows in self.sizes.items() if rows <= max(view.pairs, 2)]
+        # An empty table leaves nothing to check in what reads it, so it is rare.
+        name = self.rng.choices(fitting, [0.1 + math.log1p(self.sizes[name]) ** 2 for name in fitting])[0]
         return self.aliased(name, COLUMNS, self.sizes[name])
 
     def derived(self, view, prefix=""):
@@ -228,7 +229,9 @@ class Generator:
 
     def condition(self, view, left, right, kind):
         both = replace(view, own=left.columns + right.columns, pairs=view.pairs / max(1, left.rows * right.rows))
-        tests = [self.link(left.columns, right.columns, ["="]) for _ in range(self.rng.choice([0, 1, 1, 1, 1, 2]))]
+        tests = [
+            self.link(left.columns, right.columns, ["="]) for _ in range(self.rng.choice([0, 1, 1, 1, 1, 1, 1, 2]))
+        ]
         if not tests or self.chance(0.2):
             tests.append(self.link(left.columns, right.columns))
         if self.chance(0.35):

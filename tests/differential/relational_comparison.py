@@ -11,7 +11,7 @@ from differential.queries import Query
 from differential.relational import Generator, make_related_table
 from harness.answers import open_duckdb
 
-SIZES = [(12, 7, 4), (40, 15, 3), (300, 20, 5), (5_000, 25, 6), (25, 25, 1)]
+SIZES = [(20, 12, 4), (40, 15, 6), (300, 20, 8), (5_000, 25, 6), (25, 25, 1)]
 LONGEST_STATEMENT = 1_500
 LONGEST_ANSWER = 5_000
 # Varve refuses some subqueries over such rows, as it would with no ORDER BY.
@@ -22,7 +22,7 @@ DUCKDB_SETTINGS = "SET threads = 1; SET disabled_optimizers = 'join_elimination'
 
 def load_related_tables(rng, number, server, database):
     """Returns the number of rows in each."""
-    sizes = dict(zip("abc", SIZES[number % len(SIZES)], strict=True)) | {"e": 0}
+    sizes = dict(zip("abc", SIZES[number % len(SIZES)], strict=True)) | {"p": 2, "e": 0}
     for name, rows in sizes.items():
         table = make_related_table(rng, rows)
         database.from_arrow(table.arrow()).create(name)
@@ -32,7 +32,7 @@ def load_related_tables(rng, number, server, database):
     return sizes
 
 
-def answerable_query(rng, sizes, database, shortest):
+def answerable_query(rng, sizes, database):
     while True:
         sql = Generator(rng, sizes).statement()
         if len(sql.varve) > LONGEST_STATEMENT:
@@ -45,7 +45,7 @@ def answerable_query(rng, sizes, database, shortest):
             if "Type mismatch for SET OPERATION" not in str(error):
                 raise
             continue
-        if shortest <= len(rows) <= LONGEST_ANSWER:
+        if len(rows) <= LONGEST_ANSWER:
             query = Query(sql.varve, [], sql.duck, list(range(len(database.description))))
             return query, query.comparable(rows)
 
@@ -66,7 +66,7 @@ def compare_relational(name, number, servers, numbers, replay):
         sizes = load_related_tables(random.Random(name), number, servers[0], database)
         for query_number in numbers:
             rng = random.Random(f"{name} {query_number}")
-            query, expected = answerable_query(rng, sizes, database, shortest=query_number % 5 > 0)
+            query, expected = answerable_query(rng, sizes, database)
             for options in [{}, choose_options(rng)]:
                 statement = f"{replay} --query {query_number}\n{query.varve}\noptions: {options}"
                 try:

@@ -24,11 +24,9 @@ class Sql:
 
 def compose(template, *parts, duck=None, **facts):
     """Fills {0}, {1}... with pieces of SQL or plain text. `duck` is DuckDB's template where it differs."""
-
-    def fill(text, dialect):
-        return text.format(*(getattr(part, dialect) if isinstance(part, Sql) else part for part in parts))
-
-    result = Sql(fill(template, "varve"), fill(duck or template, "duck"), **facts)
+    in_varve = template.format(*[part.varve if isinstance(part, Sql) else part for part in parts])
+    in_duck = (duck or template).format(*[part.duck if isinstance(part, Sql) else part for part in parts])
+    result = Sql(in_varve, in_duck, **facts)
     if result.kind == "DECIMAL" and result.bound < math.inf:
         # DuckDB gives up digits after the point when a type would pass 38, so its types are kept as narrow as can be.
         precision = len(str(int(result.bound) + 1)) + result.scale

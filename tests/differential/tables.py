@@ -28,6 +28,7 @@ WORDS = [
     "50%",
 ]
 WORDS += ["a_b", "a.b", "it's", 'say "hi"', "back\\slash", "two\nlines", "twelve bytes", "twelve bytes+", "z"]
+ENCODER = json.JSONEncoder(ensure_ascii=False)
 ARROW_TYPES = {
     "BIGINT": pa.int64(),
     "DOUBLE": pa.float64(),
@@ -66,7 +67,7 @@ def json_text(value):
             return f'"{value}"'
         case bytes():
             return f'"{base64.b64encode(value).decode()}"'
-    return json.dumps(value, ensure_ascii=False)
+    return ENCODER.encode(value)
 
 
 @dataclass
@@ -81,11 +82,13 @@ class Table:
         """A NULL is an absent key, except in every third row of every other column."""
 
         def members(position, column):
-            key = f'"{column.name}":'
-            return [
-                None if value is None and (position % 2 or row % 3 != 2) else key + json_text(value)
-                for row, value in enumerate(column.values)
-            ]
+            distinct = {id(value): value for value in column.values}
+            texts = {identity: f'"{column.name}":{json_text(value)}' for identity, value in distinct.items()}
+            null = texts.pop(id(None), None)
+            written = list(map(texts.get, map(id, column.values)))
+            if position % 2 == 0:
+                written[2::3] = [text or null for text in written[2::3]]
+            return written
 
         columns = [members(position, column) for position, column in enumerate(self.columns)]
         return ["{" + ",".join(filter(None, row)) + "}" for row in zip(*columns, strict=True)]

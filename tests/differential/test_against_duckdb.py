@@ -11,9 +11,11 @@ from differential.comparison import compare_with_duckdb
 from differential.layouts import load_layouts
 from differential.tables import make_table
 
-# Ten sizes and three levels: the full run pairs each size with each level.
+# Ten sizes and three levels: the first 30 tables pair each size with each level.
 SIZES = [3, 40, 300, 2_500, 140_000, 9_000, 70_000, 1_000, 25_000, 300_000]
 CPU_LEVELS = ["baseline", "avx2", "avx512"]
+# The largest take long to load, so later tables stop just past the 65,536 rows of a bitmap's chunk.
+LATER_SIZES = [size for size in SIZES if size <= 70_000]
 
 
 def pytest_generate_tests(metafunc):
@@ -25,7 +27,8 @@ def pytest_generate_tests(metafunc):
 def test_random_queries(number, seed, full, pytestconfig, start_server, kafka, tmp_path):
     name = f"{seed} {number}"
     rng = random.Random(name)
-    table = make_table(rng, SIZES[number % len(SIZES)])
+    sizes = SIZES if number < 30 else LATER_SIZES
+    table = make_table(rng, sizes[number % len(sizes)])
     server = start_server("--threads", str(rng.choice([1, 2, 4])), env={"VARVE_CPU": CPU_LEVELS[number % 3]})
     layouts = load_layouts(rng, table, server, kafka, tmp_path)
     replayed = pytestconfig.getoption("--query")

@@ -27,8 +27,18 @@ def same_value(expected: Any, actual: Any) -> bool:
     return bool(expected == actual)
 
 
+def _same_column(expected: Row, actual: Row) -> bool:
+    if expected == actual and bool not in map(type, expected + actual):
+        return True
+    return all(map(same_value, expected, actual))
+
+
 def difference(expected: Sequence[Row], actual: Sequence[Row]) -> str | None:
     """Describes the first place where two answers differ, or returns None."""
+    # Whole columns compare many times faster than values do.
+    same_shape = list(map(len, expected)) == list(map(len, actual))
+    if same_shape and all(map(_same_column, zip(*expected, strict=True), zip(*actual, strict=True))):
+        return None
     for number, (wanted, got) in enumerate(zip(expected, actual, strict=False), 1):
         if len(wanted) != len(got) or not all(map(same_value, wanted, got)):
             return f"row {number}: expected {wanted}, got {got} ({len(expected)} rows expected, {len(actual)} given)"

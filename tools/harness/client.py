@@ -3,10 +3,11 @@
 import base64
 import http.client
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import starmap
 from typing import Any
 from urllib.parse import quote
 
@@ -68,19 +69,19 @@ def _with_floats(value: Any) -> Any:
     return float(value) if isinstance(value, Decimal) else value
 
 
-def _python_value(value: Any, sql_type: str) -> Any:
-    if value is None or sql_type.startswith("DECIMAL"):
-        return value
-    match sql_type:
-        case "DOUBLE":
-            return float(value)
-        case "TIMESTAMP":
-            return datetime.fromisoformat(value.removesuffix("Z"))
-        case "DATE":
-            return date.fromisoformat(value)
-        case "BINARY":
-            return base64.b64decode(value)
-    return _with_floats(value)
+_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "DOUBLE": float,
+    "TIMESTAMP": lambda text: datetime.fromisoformat(text.removesuffix("Z")),
+    "DATE": date.fromisoformat,
+    "BINARY": base64.b64decode,
+}
+
+
+def _python_column(values: Sequence[Any], sql_type: str) -> Sequence[Any]:
+    if sql_type in ("BIGINT", "VARCHAR", "BOOLEAN") or sql_type.startswith("DECIMAL"):
+        return values
+    convert = _CONVERSIONS.get(sql_type, _with_floats)
+    return [None if value is None else convert(value) for value in values]
 
 
 def _refuse_constant(name: str) -> None:
@@ -96,10 +97,8 @@ class Result:
         self.names: list[str] = [column["name"] for column in answer["columns"]]
         self.types: list[str] = [column["type"] for column in answer["columns"]]
         self.json_rows: list[list[Any]] = answer["rows"]
-        self.rows: list[Row] = [
-            tuple(_python_value(value, sql_type) for value, sql_type in zip(row, self.types, strict=True))
-            for row in self.json_rows
-        ]
+        columns = zip(zip(*self.json_rows, strict=True), self.types, strict=True) if self.json_rows else ()
+        self.rows: list[Row] = list(zip(*starmap(_python_column, columns), strict=True))
         self.warnings: list[Any] = answer["warnings"]
         self.stats: dict[str, Any] = _with_floats(answer["stats"])
 
