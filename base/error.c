@@ -75,6 +75,7 @@ const char *error_code_name(ErrorCode code) {
         [ERR_MEMORY] = "memory",
         [ERR_TIMEOUT] = "timeout",
         [ERR_CANCELLED] = "cancelled",
+        [ERR_BUSY] = "busy",
         [ERR_STALE] = "stale",
         [ERR_UNAVAILABLE] = "unavailable",
         [ERR_IO] = "io",

@@ -16,6 +16,7 @@ typedef enum {
     ERR_MEMORY,
     ERR_TIMEOUT,
     ERR_CANCELLED,
+    ERR_BUSY,  /* too much else is running: try again later */
     ERR_STALE, /* the snapshot is too old to serve: start again */
     ERR_UNAVAILABLE,
     ERR_IO,

@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include "base/meter.h"
+
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
 #include <stdarg.h>
@@ -23,15 +25,20 @@ static bool out_of_memory(Error *err, const Budget *spent) {
 bool budget_take(Budget *budget, size_t size, Error *err) {
     for (Budget *level = budget; level; level = level->parent) {
         size_t before = atomic_fetch_add_explicit(&level->used, size, memory_order_relaxed);
-        if (size <= level->limit && before <= level->limit - size) continue;
+        if (size <= level->limit && before <= level->limit - size) {
+            raise_peak(&level->peak, before + size);
+            continue;
+        }
         for (Budget *taken = budget; taken != level->parent; taken = taken->parent)
             atomic_fetch_sub_explicit(&taken->used, size, memory_order_relaxed);
         return out_of_memory(err, level);
     }
+    if (metering.meter) meter_add_memory((int64_t)size);
     return true;
 }
 
 void budget_give(Budget *budget, size_t size) {
+    if (metering.meter) meter_add_memory(-(int64_t)size);
     for (; budget; budget = budget->parent) atomic_fetch_sub_explicit(&budget->used, size, memory_order_relaxed);
 }
 
@@ -39,7 +46,9 @@ size_t budget_room(const Budget *budget) {
     size_t room = SIZE_MAX;
     for (; budget; budget = budget->parent) {
         size_t used = atomic_load_explicit(&budget->used, memory_order_relaxed);
-        room = MIN(room, budget->limit - MIN(used, budget->limit));
+        size_t share = atomic_load_explicit(&budget->share, memory_order_relaxed);
+        size_t limit = share ? MIN(share, budget->limit) : budget->limit;
+        room = MIN(room, limit - MIN(used, limit));
     }
     return room;
 }

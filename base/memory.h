@@ -7,7 +7,9 @@
 typedef struct Budget {
     struct Budget *parent;
     size_t limit;
-    _Atomic size_t used;
+    _Atomic size_t used, peak;
+    /* If not 0, budget_room counts up to this and not the limit, so that work that can make do with less does. */
+    _Atomic size_t share;
 } Budget;
 
 MUST_USE bool budget_take(Budget *budget, size_t size, Error *err);

@@ -5,6 +5,7 @@ sources += files(
   'error.c',
   'hash.c',
   'memory.c',
+  'meter.c',
   'name_index.c',
   'pool.c',
   'sort.c',

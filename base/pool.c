@@ -1,6 +1,7 @@
 #include "base/pool.h"
 
 #include "base/memory.h"
+#include "base/meter.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -14,6 +15,7 @@ typedef struct Job {
     struct Job *next;
     PoolTask task;
     void *context;
+    Meter *meter; /* The caller's. */
     uint32_t stretch_count;
     _Atomic uint32_t helpers; /* Pool threads inside the job; changed under the pool's lock. */
     _Atomic bool failed;
@@ -67,6 +69,7 @@ static void *help(void *argument) {
     Pool *pool = argument;
     pthread_mutex_lock(&pool->lock);
     uint32_t worker = ++pool->numbered;
+    metering.lane = worker;
     while (!pool->stopping) {
         Job *job = pool->jobs;
         if (!job) {
@@ -77,8 +80,10 @@ static void *help(void *argument) {
         list_last(pool, job);
         job->helpers++;
         pthread_mutex_unlock(&pool->lock);
+        meter_use(job->meter && worker < job->meter->lane_count ? job->meter : NULL);
         bool more = run_next(job, worker);
         while (more && pool->job_count <= 1) more = run_next(job, worker);
+        meter_use(NULL);
         pthread_mutex_lock(&pool->lock);
         if (!more) unlist(pool, job);
         if (!--job->helpers) pthread_cond_broadcast(&pool->helper_left);
@@ -123,6 +128,7 @@ uint32_t pool_threads(const Pool *pool) { return pool ? pool->thread_count : 1; 
 
 static void wait_for_helpers(Pool *pool, Job *job) {
     enum { YIELDS_BEFORE_SLEEP = 200 }; /* A last morsel usually ends sooner than a sleeping thread wakes. */
+    AUTO(meter_end_wait) uint64_t since = meter_ticks();
     pthread_mutex_lock(&pool->lock);
     unlist(pool, job);
     pthread_mutex_unlock(&pool->lock);
@@ -137,7 +143,11 @@ bool pool_run(Pool *pool, size_t count, PoolTask task, void *context, Error *err
         for (size_t i = 0; i < count; i++) TRY(task(context, 0, i, err));
         return true;
     }
-    Job job = {.task = task, .context = context, .stretch_count = (uint32_t)MIN(count, pool->thread_count), .err = err};
+    Job job = {.task = task,
+               .context = context,
+               .meter = metering.meter,
+               .stretch_count = (uint32_t)MIN(count, pool->thread_count),
+               .err = err};
     for (size_t i = 0; i < job.stretch_count; i++) {
         job.stretches[i].next = count * i / job.stretch_count;
         job.stretches[i].end = count * (i + 1) / job.stretch_count;

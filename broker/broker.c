@@ -142,6 +142,7 @@ static bool attempt(Query *query, Error *err) {
 
     summary->run_us = clock_steady() - query->started - summary->plan_us - summary->queue_us;
     summary->scan = execution.stats;
+    summary->peak_bytes = MAX(summary->peak_bytes, query->budget.peak);
     counters_add_scan(broker->parts.counters, &summary->scan);
     return warn_of_skipped_values(summary, execution.calls.skipped_values, &arena, err) && output_begin(output, err) &&
            output->writer->end(output->writer, summary, err);

@@ -22,6 +22,7 @@ typedef struct {
     const char *query_id;
     int64_t plan_us, queue_us, run_us; /* Queueing is waiting for streams to catch up. */
     ScanStats scan;
+    size_t peak_bytes; /* The most memory that the broker, or any one fragment, held. */
     uint32_t servers;
     NodeFigures *nodes; /* In a cluster. */
     uint32_t node_count, retries, hedges, exchanges;

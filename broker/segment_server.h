@@ -40,7 +40,9 @@ INLINE Execution execution_like(const Execution *other) {
                        .skip_indexes = other->skip_indexes,
                        .skip_join_filters = other->skip_join_filters,
                        .deadline = other->deadline,
-                       .cancelled = other->cancelled};
+                       .cancelled = other->cancelled,
+                       .overseer = other->overseer,
+                       .profile = other->profile};
 }
 
 INLINE void execution_add_counts(Execution *execution, ScanStats scan, uint64_t skipped_values) {

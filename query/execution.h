@@ -23,6 +23,11 @@ typedef struct {
     uint64_t rows_scanned, bytes_scanned, segments_scanned, segments_pruned, spilled_bytes;
 } ScanStats;
 
+/* Whoever decides if a run may go on. It is asked at each execution_check, on any of the run's threads. */
+typedef struct Overseer {
+    bool (*check)(struct Overseer *overseer, int64_t now, Error *err);
+} Overseer;
+
 /* Zero whatever is not set. */
 struct Execution {
     TableSource *source;
@@ -34,12 +39,14 @@ struct Execution {
     bool skip_join_filters;        /* A join's keys do not filter the scans below it. */
     int64_t deadline;              /* By clock_steady; 0 for none. */
     const _Atomic bool *cancelled; /* May be NULL. */
+    Overseer *overseer;            /* May be NULL. */
+    struct Profile *profile;       /* May be NULL. See query/plan/profile.h. */
     ScanStats stats;
 };
 
 /* Runs a plan to its end. Time and cancellation are checked at least once per morsel. */
 MUST_USE bool plan_run(const Plan *plan, Execution *execution, RowSink *sink, Error *err);
-/* ERR_TIMEOUT or ERR_CANCELLED when the run should stop. Any thread may ask. */
+/* ERR_TIMEOUT, ERR_CANCELLED or the overseer's error when the run should stop. Any thread may ask. */
 MUST_USE bool execution_check(const Execution *execution, Error *err);
 /* Evaluates an expression that reads no column. Text in the result is in `arena`. */
 MUST_USE bool expr_fold(const Expr *expr, CallContext *calls, Arena *arena, Value *value, Error *err);

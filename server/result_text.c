@@ -247,6 +247,7 @@ void result_put_stats(Buffer *out, const ResultSummary *summary) {
     put_figure(out, ",\"segments_pruned\":", (int64_t)summary->scan.segments_pruned, 0);
     put_figure(out, ",\"servers\":", summary->servers, 0);
     put_figure(out, ",\"spilled_bytes\":", (int64_t)summary->scan.spilled_bytes, 0);
+    put_figure(out, ",\"peak_memory_bytes\":", (int64_t)summary->peak_bytes, 0);
     if (summary->partial) buffer_text(out, ",\"partial\":true");
     if (summary->exchanges) put_figure(out, ",\"exchanges\":", summary->exchanges, 0);
     if (summary->node_count) put_nodes(out, summary);

@@ -3,6 +3,7 @@
 #include "base/time/clock.h"
 #include "base/waiting.h"
 #include "query/plan/plan_wire.h"
+#include "query/plan/profile.h"
 #include "query/plan/split.h"
 
 enum { LONGEST_DRAIN_US = 10000000 };
@@ -60,6 +61,7 @@ typedef struct {
     Arena arena;
     Execution execution;
     PlanList exchanges;
+    Profile profile;
     Buffer unsent;
     FragmentEnd end;
 } Serving;
@@ -146,12 +148,21 @@ static bool run_fragment(Serving *serving, const Plan *fragment, RowSink *sink, 
                          sink, &serving->arena, &serving->end, err);
 }
 
+/* `plan` is the one that was sent. */
+static bool add_figures(Serving *serving, const Plan *plan, Error *err) {
+    Bytes figures;
+    serving->end.peak_bytes = serving->budget.peak;
+    TRY(profile_write(&serving->profile, plan, serving->end.peak_bytes, &figures, err));
+    serving->end.profile = (ProtobufCBinaryData){figures.size, (uint8_t *)figures.data};
+    return true;
+}
+
 static bool run_into_parcel(Serving *serving, const Plan *exchange, Parcel **kept, Error *err) {
     const FragmentRequest *request = serving->request;
     if (exchange->kind != PLAN_EXCHANGE || request->bucket_count > MOST_BUCKETS) return malformed(err);
     Parcel *parcel = *kept = parcel_create(exchange, request->bucket_count, request->keep_above, serving->budget.parent,
                                            serving->budget.limit, err);
-    TRY(parcel && run_fragment(serving, exchange->input, &parcel->sink, err));
+    TRY(parcel && run_fragment(serving, exchange->input, &parcel->sink, err) && add_figures(serving, exchange, err));
     Bytes rows = {0};
     if (serving->end.n_lacking) return serving->replies->write(serving->replies, rows, &serving->end, err);
     if (parcel_is_kept(parcel)) TRY(exchanges_offer(&serving->service->exchanges, parcel, err));
@@ -171,7 +182,7 @@ static bool serve(Serving *serving, Parcel **kept, Error *err) {
         plan_read(&(WireReader){{(const char *)request->plan.data, request->plan.len}}, &serving->arena, err);
     TRY(plan);
     if (request->bucket_count) return run_into_parcel(serving, plan, kept, err);
-    return run_fragment(serving, plan, &serving->sink, err) &&
+    return run_fragment(serving, plan, &serving->sink, err) && add_figures(serving, plan, err) &&
            serving->replies->write(serving->replies, buffer_bytes(&serving->unsent), &serving->end, err);
 }
 
@@ -193,7 +204,9 @@ bool fragment_serve(FragmentService *service, const FragmentRequest *request, co
                                      .skip_indexes = request->skip_indexes,
                                      .skip_join_filters = request->skip_join_filters,
                                      .deadline = time_left ? clock_steady() + time_left : 0,
-                                     .cancelled = cancelled},
+                                     .cancelled = cancelled,
+                                     .profile = &serving.profile},
+                       .profile.arena = &serving.arena,
                        .unsent.budget = &serving.budget,
                        .end = FRAGMENT_END__INIT};
     *kept = NULL;

@@ -29,6 +29,8 @@ bool request_address(FragmentRequest *request, const Attempt *attempt, const uin
 static bool copy_end(Attempt *attempt, const FragmentEnd *end, Arena *arena, Error *err) {
     FragmentEnd *copy = &attempt->end;
     *copy = *end;
+    TRY(copy->profile.data =
+            (uint8_t *)arena_text(arena, (Bytes){(const char *)end->profile.data, end->profile.len}, err));
     TRY((copy->warning = arena_text(arena, bytes_of(end->warning), err)) &&
         (copy->why_lacking = arena_text(arena, bytes_of(end->why_lacking), err)) &&
         (copy->lacking = ARENA_ARRAY(arena, uint32_t, end->n_lacking, err)));

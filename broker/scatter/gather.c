@@ -2,6 +2,7 @@
 
 #include "broker/scatter/hedge.h"
 #include "broker/scatter/retry.h"
+#include "query/plan/profile.h"
 
 /* Whether an attempt may yet make the query start again, which the first row to the client would rule out. */
 static bool holds_up_rows(const Stage *stage, bool only_remote) {
@@ -11,6 +12,14 @@ static bool holds_up_rows(const Stage *stage, bool only_remote) {
             return true;
     }
     return false;
+}
+
+static bool add_to_profile(const Stage *stage, const Attempt *attempt, Error *err) {
+    const Scatter *scatter = stage->scatter;
+    Profile *profile = scatter->execution->profile;
+    Bytes figures = {(const char *)attempt->end.profile.data, attempt->end.profile.len};
+    const char *node = scatter_rpc(scatter) ? scatter_member(scatter, attempt->hand.node)->address : NULL;
+    return !profile || !figures.size || profile_add_fragment(profile, stage->rows_of, node, figures, err);
 }
 
 static bool pass_on(Stage *stage, Attempt *attempt, Error *err) {
@@ -26,7 +35,8 @@ static bool pass_on(Stage *stage, Attempt *attempt, Error *err) {
     if (!stage_feeds_exchange(stage)) row_bytes_release(&attempt->rows);
     if (!attempt->complete) return true;
     attempt->over = stage->moved = true;
-    return scatter_count(scatter, attempt->hand.node, &attempt->end, attempt->run_us, err);
+    return add_to_profile(stage, attempt, err) &&
+           scatter_count(scatter, attempt->hand.node, &attempt->end, attempt->run_us, err);
 }
 
 static bool settle(Stage *stage, Attempt *attempt, Error *err) {

@@ -9,6 +9,7 @@ bool scatter_count(Scatter *scatter, uint32_t node, const FragmentEnd *end, int6
     ScanStats scan = {end->rows_scanned, end->bytes_scanned, end->segments_scanned, end->segments_pruned,
                       end->spilled_bytes};
     execution_add_counts(scatter->execution, scan, end->skipped_values);
+    scatter->summary->peak_bytes = MAX(scatter->summary->peak_bytes, end->peak_bytes);
     if (*end->warning) TRY(scatter_warn(scatter, end->warning, err));
     if (!scatter_rpc(scatter) || node == NO_NODE) return true;
     ResultSummary *summary = scatter->summary;

@@ -1,5 +1,6 @@
 #include "cluster/rpc/inbox.h"
 
+#include "base/meter.h"
 #include "base/time/clock.h"
 
 #include <sys/epoll.h>
@@ -86,6 +87,7 @@ static void leave(Rpc *rpc) {
 }
 
 void rpc_wait(RpcInbox *inbox, int64_t until) {
+    AUTO(meter_end_wait) uint64_t since = meter_ticks();
     Rpc *rpc = inbox->rpc;
     pthread_mutex_lock(&rpc->wait_lock);
     for (bool late = false; !inbox->arrived && !late;) {

@@ -1,5 +1,7 @@
 #include "cluster/rpc/state.h"
 
+#include "base/meter.h"
+
 /* It is freed once it is neither listed nor running. */
 struct RpcServed {
     Channel channel; /* Listed until the caller hangs up, or the handler has returned and all is sent. */
@@ -175,7 +177,10 @@ bool rpc_reply(RpcServed *call, const RpcMessage *reply, bool last, Error *err) 
     TRY(packet);
     packet->last = last;
     connection_lock(connection);
-    while (call->window_used >= WINDOW_BYTES && !call->cancelled) pthread_cond_wait(&call->changed, &connection->lock);
+    while (call->window_used >= WINDOW_BYTES && !call->cancelled) {
+        AUTO(meter_end_wait) uint64_t since = meter_ticks();
+        pthread_cond_wait(&call->changed, &connection->lock);
+    }
     bool wanted = !call->cancelled;
     if (wanted) {
         ASSERT(!call->ended);

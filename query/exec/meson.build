@@ -20,6 +20,7 @@ sources += files(
   'pairs.c',
   'row_store.c',
   'run.c',
+  'scan/choices.c',
   'scan/filter_apply.c',
   'scan/filter_keys.c',
   'scan/filter_plan.c',

@@ -1,10 +1,13 @@
 #include "query/exec/operator.h"
 
-#include "base/time/clock.h"
+#include "query/plan/profile.h"
 
 bool execution_check(const Execution *execution, Error *err) {
     if (execution->cancelled && *execution->cancelled) return error_set(err, ERR_CANCELLED, "the query was cancelled");
-    if (!execution->deadline || clock_steady() < execution->deadline) return true;
+    if (!execution->deadline && !execution->overseer) return true;
+    int64_t now = clock_steady();
+    if (!execution->deadline || now < execution->deadline)
+        return !execution->overseer || execution->overseer->check(execution->overseer, now, err);
     error_set(err, ERR_TIMEOUT, "the query ran past its timeout");
     return error_hint(err, "raise the \"timeout_ms\" option");
 }
@@ -40,9 +43,21 @@ static bool read_single_vector(const Source *source, Worker *worker, uint32_t co
 
 VectorSource single_vector_source(const Vector *column) { return (VectorSource){{read_single_vector, 0}, column}; }
 
+bool run_add_meter(Run *run, const Plan *plan, Meter **meter, Error *err) {
+    Profile *profile = run->execution->profile;
+    *meter = profile ? (Meter *)profile_add_meter(profile, plan, run->worker_count, err) : NULL;
+    return *meter || !profile;
+}
+
 void *operator_make(const OperatorKind *kind, size_t size, Run *run, const Plan *plan, Operator *next, Error *err) {
     Operator *op = arena_zalloc(run->arena, size, err);
-    if (op) *op = (Operator){.kind = kind, .run = run, .plan = plan, .next = next};
+    TRY(op);
+    *op = (Operator){.kind = kind, .run = run, .plan = plan, .next = next};
+    /* Those that do one step of the plan together share a meter, so the rows that pass between them are not counted. */
+    if (next && next->plan == plan && next->next)
+        op->meter = next->meter;
+    else
+        TRY(run_add_meter(run, plan, &op->meter, err));
     return op;
 }
 
@@ -55,6 +70,22 @@ Arena *run_spare_arenas(Run *run, Error *err) {
         TRY(arena_defer(run->arena, release_arena, &arenas[i], err));
     }
     return arenas;
+}
+
+bool operator_open(Operator *op, const Shape *input, Error *err) {
+    AUTO(meter_restore) Meter *before = meter_use(op->meter);
+    return op->kind->open(op, input, err);
+}
+
+bool operator_push(Operator *op, const Rows *rows, Error *err) {
+    AUTO(meter_restore) Meter *pusher = meter_use(op->meter);
+    if (pusher && pusher != op->meter) pusher->lanes[metering.lane].rows += rows->set.count;
+    return op->kind->push(op, rows, err);
+}
+
+bool operator_finish(Operator *op, Error *err) {
+    AUTO(meter_restore) Meter *before = meter_use(op->meter);
+    return op->kind->finish(op, err);
 }
 
 bool operator_pass_on(Operator *op, const Rows *rows, Error *err) {

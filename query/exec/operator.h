@@ -4,6 +4,7 @@
  * and only for the rows that it still cares about, so a value that is filtered out or loses a top-k is never decoded.
  * Operators that hold rows back (aggregates, sorts) are in turn the Source of what they pass on. */
 #pragma once
+#include "base/meter.h"
 #include "query/execution.h"
 
 /* One thread's part in a run. */
@@ -52,6 +53,8 @@ typedef struct {
 
 /* An arena for each worker, released with the run. */
 MUST_USE Arena *run_spare_arenas(Run *run, Error *err);
+/* A new meter for work on the plan's operator, or NULL when the run has no profile. operator_make finds its own. */
+MUST_USE bool run_add_meter(Run *run, const Plan *plan, Meter **meter, Error *err);
 
 typedef struct Source {
     /* The vector lasts for the worker's batch. */
@@ -135,16 +138,15 @@ struct Operator {
     bool satisfied;   /* Needs no more rows. Never set when `parallel`. */
     TopBar *bar;      /* May be NULL. */
     uint32_t bar_column;
+    Meter *meter; /* May be NULL. In use during the three calls, so that an operator is measured without knowing it. */
 };
 
 /* A zeroed operator of `size` bytes that begins with an Operator. */
 MUST_USE void *operator_make(const OperatorKind *kind, size_t size, Run *run, const Plan *plan, Operator *next,
                              Error *err);
-MUST_USE INLINE bool operator_open(Operator *op, const Shape *input, Error *err) {
-    return op->kind->open(op, input, err);
-}
-MUST_USE INLINE bool operator_push(Operator *op, const Rows *rows, Error *err) { return op->kind->push(op, rows, err); }
-MUST_USE INLINE bool operator_finish(Operator *op, Error *err) { return op->kind->finish(op, err); }
+MUST_USE bool operator_open(Operator *op, const Shape *input, Error *err);
+MUST_USE bool operator_push(Operator *op, const Rows *rows, Error *err);
+MUST_USE bool operator_finish(Operator *op, Error *err);
 /* For an operator that streams: pushes to the next, and is satisfied once that is. */
 MUST_USE bool operator_pass_on(Operator *op, const Rows *rows, Error *err);
 MUST_USE bool operator_finish_next(Operator *op, Error *err);

@@ -8,14 +8,18 @@
 #include "query/exec/streaming.h"
 #include "query/exec/union.h"
 #include "query/exec/unnest.h"
+#include "query/plan/profile.h"
 
 typedef struct {
     RowSink sink;
     Operator *next;
+    Meter *meter;
 } Gather;
 
 static bool push_gathered(RowSink *sink, const Batch *batch, Error *err) {
     Operator *next = ((Gather *)sink)->next;
+    AUTO(meter_restore)
+    Meter *before = meter_use(((Gather *)sink)->meter); /* The rows may come from a run on this thread. */
     VectorSource source = vector_source(batch->columns, batch->row_count);
     return execution_check(next->run->execution, err) &&
            operator_push_all(next, &source.source, next->run->workers, batch->row_count, err);
@@ -39,6 +43,8 @@ static bool push_values(const Plan *plan, Operator *next, Error *err) {
 
 static bool run_leaf(Run *run, const Plan *plan, Operator *next, Error *err) {
     Gather gather = {{push_gathered}, next};
+    TRY(run_add_meter(run, plan, &gather.meter, err));
+    AUTO(meter_restore) Meter *before = meter_use(gather.meter);
     TableSource *source = run->execution->source;
     uint64_t most_rows = plan->kind == PLAN_ONE_ROW  ? 1
                          : plan->kind == PLAN_VALUES ? plan->value_row_count
@@ -96,7 +102,9 @@ static bool start_join(Run *run, const Plan *plan, Outlet *outlet, Error *err) {
     Outlet right = {0};
     TRY(key_filters_descend(&outlet->filters, plan, &right.filters, run, &outlet->next, err));
     TRY((outlet->next = join_operator(run, plan, outlet->next, &right.next, err)) &&
-        run_into(run, plan->right, &right, err) && join_index_held(outlet->next, err));
+        run_into(run, plan->right, &right, err));
+    AUTO(meter_restore) Meter *before = meter_use(outlet->next->meter);
+    TRY(join_index_held(outlet->next, err));
     return execution->skip_join_filters || execution->skip_indexes ||
            join_add_key_filters(outlet->next, &outlet->filters, err);
 }
@@ -132,7 +140,7 @@ static Worker make_worker(uint32_t index, Budget *budget) {
         .index = index, .batch = 1, .batch_count = 1, .scratch = arena_make(budget), .arena = arena_make(budget)};
 }
 
-bool plan_run(const Plan *plan, Execution *execution, RowSink *sink, Error *err) {
+static bool run_plan(const Plan *plan, Execution *execution, RowSink *sink, Error *err) {
     TableSource *source = execution->source;
     if (plan->kind == PLAN_EXCHANGE) return source->receive(source, execution, plan, sink, err);
     Run run = {.execution = execution, .worker_count = pool_threads(execution->pool)};
@@ -151,6 +159,15 @@ bool plan_run(const Plan *plan, Execution *execution, RowSink *sink, Error *err)
         arena_release(&worker->arena);
     }
     memory_free(execution->budget, run.workers, run.worker_count * sizeof(Worker));
+    return ran;
+}
+
+bool plan_run(const Plan *plan, Execution *execution, RowSink *sink, Error *err) {
+    Profile *profile = execution->profile;
+    AUTO(meter_restore) Meter *outer = meter_use(NULL);
+    if (profile && !profile->depth++) profile->root = plan;
+    bool ran = run_plan(plan, execution, sink, err);
+    if (profile) profile->depth--;
     return ran;
 }
 

@@ -160,6 +160,7 @@ static int status_of(ErrorCode code) {
     case ERR_CONFLICT:
     case ERR_CANCELLED: return 409;
     case ERR_LIMIT: return 413;
+    case ERR_BUSY: return 429;
     case ERR_STALE:
     case ERR_UNAVAILABLE: return 503;
     case ERR_TIMEOUT: return 504; /* Browsers answer a 408 by sending the request again. */

@@ -1,6 +1,6 @@
 #include "query/exec/scan/scan.h"
 
-#include "query/exec/scan/segment_filter.h"
+#include "query/exec/scan/choices.h"
 
 enum {
     BLOCKS_WORTH_THREADS = 48, /* Fewer take less time than waking a thread does. */
@@ -100,6 +100,14 @@ static bool survey(Scan *scan, Shape *shape, Error *err) {
     }
     *shape = (Shape){facts, block_count * BLOCK_ROWS, block_count >= BLOCKS_WORTH_THREADS && run->worker_count > 1};
     return true;
+}
+
+static void note_choices(const Scan *scan, ScanChoices *choices) {
+    for (const ScannedSegment *segment = scan->scanned; segment < scan->scanned + scan->segment_count; segment++) {
+        if (!segment->filter) continue;
+        ++*(segment->blocks ? &choices->segments_read : &choices->segments_pruned);
+        scan_note_choices(choices, segment->filter, &segment->source);
+    }
 }
 
 typedef struct {
@@ -254,8 +262,12 @@ bool scan_run(Run *run, const Plan *plan, const KeyFilters *keys, Operator *next
     Scan scan = {
         .run = run, .plan = plan, .keys = keys, .next = next, .bar = execution->skip_indexes ? NULL : next->bar};
     Shape shape;
+    Meter *meter;
+    TRY(run_add_meter(run, plan, &meter, err));
+    AUTO(meter_restore) Meter *before = meter_use(meter);
     TRY(execution->source->segments(execution->source, execution, plan, &scan.segments, &scan.segment_count, err));
     TRY(plan_segments(&scan, err) && survey(&scan, &shape, err));
+    if (meter) note_choices(&scan, &((OperatorMeter *)meter)->scan);
     Pool *pool = shape.parallel ? execution->pool : NULL;
     shape.parallel &= next->parallel;
     TRY((!shape.parallel || scan.bar || deal_segments(&scan, err)) && operator_open(next, &shape, err));

@@ -178,6 +178,7 @@ static bool store_batch(SpillStream *stream, Worker *worker, Bytes stored, size_
     stream->offset += stored.size;
     stream->stored_bytes += stored.size;
     worker->stats.spilled_bytes += stored.size;
+    meter_add_spill(stored.size);
     stream->size.batches++;
     stream->size.rows += stream->count;
     stream->size.bytes +=
