@@ -139,7 +139,7 @@ static inline Seen look_at(const char *table) {
     const Snapshot *snapshot = catalog_snapshot(node.catalog);
     const Table *found = snapshot_table(snapshot, table);
     LiveView view = {0};
-    while (found && !ingest_live_rows(node.ingest, snapshot, found, 0, 0, NULL, &arena, &view, &err)) {
+    while (found && !ingest_live_rows(node.ingest, snapshot, found, SOLE_HOLDER, 0, NULL, &arena, &view, &err)) {
         assert_int_equal(err.code, ERR_STALE);
         snapshot_release(snapshot);
         found = snapshot_table(snapshot = catalog_snapshot(node.catalog), table);
