@@ -1,7 +1,5 @@
 #include "query/exec/join/held_rows.h"
 
-#include "query/exec/expression/program.h"
-
 enum { ROWS_WORTH_THREADS = 1 << 16 };
 
 /* One worker's texts for one column. */
@@ -22,24 +20,23 @@ typedef struct {
 typedef struct {
     Arena batches, text; /* The first goes once the rows are in place. */
     Chunk *chunks;
-    size_t chunk_count;
+    size_t chunk_count, row_count;
     Texts *texts;
     uint32_t column_count;
     char own_cache_line[64];
 } Part;
 
-typedef struct {
-    Operator op;
-    const Expr *const *exprs;
-    uint32_t expr_count;
+struct Holder {
+    const Type *types;
+    uint32_t column_count, part_count;
     Arena *arena;
-    HeldRows *held;
-    Program program;
-    const Step **steps;
-    uint32_t *firsts; /* For each column, the first that has the same values. */
     Part *parts;
+
+    const Execution *execution;
     Chunk *chunks;
-} Holder;
+    Vector *columns;
+    uint32_t count;
+};
 
 bool number_entries(EntryNumbers *known, const Vector *values, const Rows *rows, NumberTexts number, void *context,
                     uint32_t *numbers, Error *err) {
@@ -97,28 +94,16 @@ static void release_part(void *part) {
     arena_release(&((Part *)part)->text);
 }
 
-static bool open_holder(Operator *op, const Shape *input, Error *err) {
-    Holder *holder = (Holder *)op;
-    Run *run = op->run;
-    uint32_t count = holder->expr_count;
-    TRY(program_start(&holder->program, run, input, err));
-    TRY((holder->steps = ARENA_ARRAY(run->arena, const Step *, count, err)) &&
-        (holder->firsts = ARENA_ARRAY(run->arena, uint32_t, count, err)) &&
-        (holder->held->facts = ARENA_ARRAY(run->arena, Facts, count, err)) &&
-        (holder->parts = ARENA_ZEROS(holder->arena, Part, run->worker_count, err)));
-    for (uint32_t i = 0; i < count; i++) {
-        TRY(holder->steps[i] = program_add(&holder->program, holder->exprs[i], err));
-        holder->held->facts[i] = (Facts){holder->steps[i]->facts.bounds};
+Holder *holder_make(const Type *types, uint32_t column_count, uint32_t part_count, Arena *arena, Error *err) {
+    Holder *holder = ARENA_ARRAY(arena, Holder, 1, err);
+    Part *parts = ARENA_ZEROS(arena, Part, part_count, err);
+    TRY(holder && parts);
+    *holder = (Holder){types, column_count, part_count, arena, parts};
+    for (Part *part = parts; part < parts + part_count; part++) {
+        part->batches = part->text = arena_make(arena->budget);
+        TRY(arena_defer(arena, release_part, part, err));
     }
-    uint32_t *by_step = ARENA_ARRAY(run->arena, uint32_t, holder->program.step_count, err);
-    TRY(by_step);
-    for (uint32_t i = count; i--;) by_step[holder->steps[i]->number] = i;
-    for (uint32_t i = 0; i < count; i++) holder->firsts[i] = by_step[holder->steps[i]->number];
-    for (Part *part = holder->parts; part < holder->parts + run->worker_count; part++) {
-        part->batches = part->text = arena_make(holder->arena->budget);
-        TRY(arena_defer(holder->arena, release_part, part, err));
-    }
-    return true;
+    return holder;
 }
 
 static bool copy_column(Part *part, uint32_t column, const Vector *values, const Rows *rows, Vector *copy, Error *err) {
@@ -137,28 +122,56 @@ static bool copy_column(Part *part, uint32_t column, const Vector *values, const
     return true;
 }
 
-static bool push_holder(Operator *op, const Rows *rows, Error *err) {
-    Holder *holder = (Holder *)op;
-    Part *part = &holder->parts[rows->worker->index];
+bool holder_add(Holder *holder, uint32_t number, const Vector *columns, const Rows *rows, Error *err) {
+    Part *part = &holder->parts[number];
     if (!part->texts) {
-        TRY(part->texts = ARENA_ARRAY(&part->batches, Texts, holder->expr_count, err));
-        for (; part->column_count < holder->expr_count; part->column_count++)
+        TRY(part->texts = ARENA_ARRAY(&part->batches, Texts, holder->column_count, err));
+        for (; part->column_count < holder->column_count; part->column_count++)
             part->texts[part->column_count] = (Texts){.entries.budget = part->text.budget, .arena = &part->text};
     }
-    Chunk chunk = {ARENA_ZEROS(&part->batches, Vector, holder->expr_count, err), part->texts, rows->set.count};
+    Chunk chunk = {ARENA_ARRAY(&part->batches, Vector, holder->column_count, err), part->texts, rows->set.count};
     TRY(chunk.columns);
-    for (uint32_t i = 0; i < holder->expr_count; i++) {
-        Vector values;
-        if (holder->firsts[i] != i) continue;
-        TRY(program_evaluate(&holder->program, holder->steps[i], rows, &values, err) &&
-            copy_column(part, i, &values, rows, &chunk.columns[i], err));
-    }
+    for (uint32_t i = 0; i < holder->column_count; i++)
+        TRY(copy_column(part, i, &columns[i], rows, &chunk.columns[i], err));
+    part->row_count += chunk.count;
     return ARENA_PUSH(&part->batches, part->chunks, part->chunk_count, chunk, err);
+}
+
+HeldSize holder_size(const Holder *holder, uint32_t number) {
+    const Part *part = &holder->parts[number];
+    HeldSize size = {part->row_count, part->chunk_count, part->batches.size + part->text.size, part->text.size};
+    for (const Texts *texts = part->texts; texts && texts < part->texts + part->column_count; texts++) {
+        size.bytes += texts->entries.capacity + texts->known.numbers.capacity;
+        size.entries = MAX(size.entries, texts->entries.size / sizeof(Bytes));
+    }
+    return size;
+}
+
+bool holder_read(const Holder *holder, uint32_t part, size_t number, Arena *arena, Batch *batch, Error *err) {
+    const Chunk *chunk = &holder->parts[part].chunks[number];
+    Vector *columns = ARENA_ARRAY(arena, Vector, holder->column_count, err);
+    TRY(columns);
+    for (uint32_t c = 0; c < holder->column_count; c++) {
+        columns[c] = chunk->columns[c];
+        columns[c].type = holder->types[c];
+        if (type_layout(holder->types[c]) != LAYOUT_TEXT) continue;
+        const Bytes *entries = (const Bytes *)chunk->texts[c].entries.data;
+        TRY(columns[c].texts = ARENA_ARRAY(arena, Bytes, chunk->count, err));
+        for (uint32_t i = 0; i < chunk->count; i++) columns[c].texts[i] = entries[chunk->columns[c].codes[i] - 1];
+    }
+    *batch = (Batch){columns, holder->column_count, chunk->count};
+    return true;
+}
+
+void holder_empty(Holder *holder, uint32_t number) {
+    Part *part = &holder->parts[number];
+    release_part(part);
+    *part = (Part){part->batches, part->text};
 }
 
 /* Entry 0 is empty, and the workers' own follow. */
 static const Dictionary *join_entries(const Holder *holder, uint32_t column, Error *err) {
-    const Part *end = holder->parts + holder->op.run->worker_count;
+    const Part *end = holder->parts + holder->part_count;
     size_t size = sizeof(Bytes);
     for (const Part *part = holder->parts; part < end; part++)
         size += part->texts ? part->texts[column].entries.size : 0;
@@ -180,10 +193,9 @@ static const Dictionary *join_entries(const Holder *holder, uint32_t column, Err
 }
 
 static bool make_column(const Holder *holder, uint32_t number, size_t chunk_count, Error *err) {
-    HeldRows *held = holder->held;
-    Vector *column = &held->columns[number];
-    size_t count = (size_t)held->count + 1;
-    *column = (Vector){.type = holder->exprs[number]->type};
+    Vector *column = &holder->columns[number];
+    size_t count = (size_t)holder->count + 1;
+    *column = (Vector){.type = holder->types[number]};
     if (type_layout(column->type) == LAYOUT_TEXT) TRY(column->dictionary = join_entries(holder, number, err));
     TRY(column->data = arena_alloc(holder->arena, count * vector_width(column), err));
     memset(column->data, 0, vector_width(column));
@@ -195,21 +207,18 @@ static bool make_column(const Holder *holder, uint32_t number, size_t chunk_coun
 static bool place_chunk(void *context, uint32_t worker, size_t task, Error *err) {
     const Holder *holder = context;
     const Chunk chunk = holder->chunks[task];
-    for (uint32_t c = 0; c < holder->expr_count; c++) {
-        if (holder->firsts[c] != c) continue;
-        const Vector from = chunk.columns[c], to = vector_slice(&holder->held->columns[c], chunk.first);
+    for (uint32_t c = 0; c < holder->column_count; c++) {
+        const Vector from = chunk.columns[c], to = vector_slice(&holder->columns[c], chunk.first);
         const uint32_t before = chunk.texts[c].before;
         if (from.nulls) memcpy(to.nulls, from.nulls, chunk.count);
         if (!to.dictionary) memcpy(to.data, from.data, chunk.count * vector_width(&to));
         for (uint32_t i = 0; to.dictionary && i < chunk.count; i++) to.codes[i] = from.codes[i] + before;
     }
-    return execution_check(holder->op.run->execution, err);
+    return execution_check(holder->execution, err);
 }
 
-static bool finish_holder(Operator *op, Error *err) {
-    Holder *holder = (Holder *)op;
-    HeldRows *held = holder->held;
-    Part *end = holder->parts + op->run->worker_count;
+bool holder_finish(Holder *holder, const Execution *execution, Vector **columns, uint32_t *row_count, Error *err) {
+    Part *end = holder->parts + holder->part_count;
     size_t chunk_count = 0, count = 0;
     for (const Part *part = holder->parts; part < end; part++) {
         for (size_t i = 0; i < part->chunk_count; count += part->chunks[i++].count) {
@@ -218,25 +227,11 @@ static bool finish_holder(Operator *op, Error *err) {
         }
     }
     if (count >= INT32_MAX) return error_set(err, ERR_LIMIT, "cannot hold more than %d rows for a join", INT32_MAX - 1);
-    held->count = (uint32_t)count;
-    TRY(held->columns = ARENA_ARRAY(holder->arena, Vector, holder->expr_count, err));
-    for (uint32_t i = 0; i < holder->expr_count; i++) {
-        if (holder->firsts[i] == i) TRY(make_column(holder, i, chunk_count, err));
-        held->columns[i] = held->columns[holder->firsts[i]];
-        held->facts[i].nullable = held->columns[i].nulls != NULL;
-    }
-    TRY(pool_run(count >= ROWS_WORTH_THREADS ? op->run->execution->pool : NULL, chunk_count, place_chunk, holder, err));
+    holder->execution = execution;
+    *row_count = holder->count = (uint32_t)count;
+    TRY(*columns = holder->columns = ARENA_ARRAY(holder->arena, Vector, holder->column_count, err));
+    for (uint32_t i = 0; i < holder->column_count; i++) TRY(make_column(holder, i, chunk_count, err));
+    TRY(pool_run(count >= ROWS_WORTH_THREADS ? execution->pool : NULL, chunk_count, place_chunk, holder, err));
     for (Part *part = holder->parts; part < end; part++) release_batches(part);
     return true;
-}
-
-Operator *holding_operator(Run *run, const Plan *plan, const Expr *const *exprs, uint32_t expr_count, Arena *arena,
-                           HeldRows *held, Error *err) {
-    static const OperatorKind kind = {open_holder, push_holder, finish_holder};
-    Holder *holder = operator_make(&kind, sizeof(Holder), run, plan, NULL, err);
-    TRY(holder);
-    *holder = (Holder){holder->op, exprs, expr_count, arena, held};
-    holder->op.parallel = true;
-    holder->op.counts_only = !expr_count;
-    return &holder->op;
 }

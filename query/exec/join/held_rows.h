@@ -3,15 +3,26 @@
 #pragma once
 #include "query/exec/operator.h"
 
-typedef struct {
-    Vector *columns;
-    Facts *facts;
-    uint32_t count;
-} HeldRows;
+typedef struct Holder Holder;
 
-/* Evaluates `exprs` on every row that it is given. Once finished it has filled `held`, with memory from `arena`. */
-MUST_USE Operator *holding_operator(Run *run, const Plan *plan, const Expr *const *exprs, uint32_t expr_count,
-                                    Arena *arena, HeldRows *held, Error *err);
+/* Each of `part_count` threads fills a part of its own. `types` are borrowed, and all is freed with `arena`. */
+MUST_USE Holder *holder_make(const Type *types, uint32_t column_count, uint32_t part_count, Arena *arena, Error *err);
+/* `columns` have the values of `rows`. */
+MUST_USE bool holder_add(Holder *holder, uint32_t part, const Vector *columns, const Rows *rows, Error *err);
+/* The vectors of all parts' rows. */
+MUST_USE bool holder_finish(Holder *holder, const Execution *execution, Vector **columns, uint32_t *count, Error *err);
+
+typedef struct {
+    size_t rows, batches;
+    size_t bytes;      /* Of the budget. */
+    size_t text_bytes; /* Those of them that are text, which holder_finish does not copy. */
+    size_t entries;    /* The most in any column's dictionary. */
+} HeldSize;
+
+HeldSize holder_size(const Holder *holder, uint32_t part);
+/* Instead of finishing, a part can give each of its batches back, flat, and then be emptied. */
+MUST_USE bool holder_read(const Holder *holder, uint32_t part, size_t number, Arena *arena, Batch *batch, Error *err);
+void holder_empty(Holder *holder, uint32_t part);
 
 /* What one worker has worked out for each entry of the dictionary that it met last. Start with {0}. */
 typedef struct {

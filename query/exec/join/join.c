@@ -1,6 +1,7 @@
 #include "query/exec/join/join.h"
 
-#include "query/exec/join/joiner.h"
+#include "query/exec/join/right_side.h"
+#include "query/exec/join/spilled.h"
 
 enum { ROWS_WORTH_THREADS = 1 << 16 };
 
@@ -51,17 +52,27 @@ static bool add_tested_keys(Joiner *joiner, Error *err) {
 
 /* ---- The right side. ---- */
 
-static Operator *make_holder(Joiner *joiner, Error *err) {
-    Run *run = joiner->op.run;
-    const Plan *plan = joiner->op.plan;
-    const Expr **exprs = ARENA_ARRAY(run->arena, const Expr *, joiner->right_count + joiner->key_count + 1, err);
-    TRY(exprs);
-    uint32_t count = 0;
-    for (; count < joiner->right_count; count++)
-        TRY(exprs[count] = expr_column(count, plan->right->types[count], run->arena, err));
-    for (uint32_t k = 0; k < joiner->key_count; k++) exprs[count++] = joiner->keys[k].right;
-    if (joiner->join->order) exprs[count++] = joiner->join->ordered.right;
-    return holding_operator(run, plan, exprs, count, &joiner->arena, &joiner->held, err);
+bool joiner_hold(Joiner *joiner, Holder *holder, Error *err) {
+    HeldRows *held = &joiner->held;
+    Vector *stored;
+    TRY(holder_finish(holder, joiner->op.run->execution, &stored, &held->count, err) &&
+        (held->columns = ARENA_ARRAY(&joiner->arena, Vector, joiner->right.value_count, err)));
+    for (uint32_t i = 0; i < joiner->right.value_count; i++) held->columns[i] = stored[joiner->right.places[i]];
+    return true;
+}
+
+/* The batches are copied into place, and freed before the index is built. */
+size_t joiner_memory_for(const Joiner *joiner, HeldSize size) {
+    enum { MAP_ROW = 28, PACKED_ROW = 9, NUMBERED_ROW = 12, NUMBERED_ENTRY = 48, ORDERED_ROW = 64 };
+    uint32_t map_count = MAX(joiner->key_count, 1) + (joiner->key_count > joiner->join->key_count);
+    size_t index = size.rows * (map_count * MAP_ROW + PACKED_ROW + (joiner->join->order ? ORDERED_ROW : 0));
+    for (uint32_t k = 0; k < joiner->key_count; k++) {
+        Layout layout = type_layout(joiner->keys[k].right->type);
+        if (layout != LAYOUT_INTEGER) index += size.rows * NUMBERED_ROW;
+        if (layout == LAYOUT_WIDE) index += size.rows * (NUMBERED_ENTRY + sizeof(Int128));
+        if (layout == LAYOUT_TEXT) index += size.entries * NUMBERED_ENTRY + size.text_bytes;
+    }
+    return size.bytes + MAX(size.bytes - size.text_bytes, index);
 }
 
 static bool index_tested_keys(Joiner *joiner, Error *err) {
@@ -83,8 +94,8 @@ static bool index_tested_keys(Joiner *joiner, Error *err) {
                                         (KeyList){.skipped = certain, .count = count}, execution, &joiner->arena, err);
 }
 
-bool join_index_held(Operator *op, Error *err) {
-    Joiner *joiner = (Joiner *)op;
+bool joiner_index(Joiner *joiner, Error *err) {
+    const Operator *op = &joiner->op;
     const Join *join = joiner->join;
     const Execution *execution = op->run->execution;
     Arena *arena = &joiner->arena;
@@ -97,26 +108,47 @@ bool join_index_held(Operator *op, Error *err) {
     if (joiner->key_count > join->key_count) return index_tested_keys(joiner, err);
     KeyList rows = {.skipped = join->order ? ordered->nulls : NULL,
                     .count = count,
-                    .members_only = join_gives_only_left(join->kind) && !op->plan->filter && !join->test};
+                    .members_only = joiner_needs_only_members(joiner)};
     TRY(join_index_build(&joiner->index, joiner->key_columns, join->key_count, rows, execution, arena, err));
     if (join_pads_left(join->kind) || join_gives_only_right(join->kind))
         TRY(joiner->matched = arena_zalloc(arena, count + 1, err));
     return !join->order || nearest_build(&joiner->nearest, &joiner->index, *ordered, count, join->order, arena, err);
 }
 
+bool join_index_held(Operator *op, Error *err) {
+    Joiner *joiner = (Joiner *)op;
+    if (!joiner->members) return joiner_index(joiner, err);
+    if (joiner->spilled) {
+        op->parallel = true;
+        return true;
+    }
+    TRY(joiner->key_columns = ARENA_NEW(&joiner->arena, KeyColumn, err));
+    joiner->index = (JoinIndex){joiner->key_columns, 1, .map = *joiner->members};
+    return true;
+}
+
 bool join_needs_left(const Operator *op) {
     const Joiner *joiner = (const Joiner *)op;
-    return joiner->index.map.row_count || !join_needs_match(joiner->join->kind);
+    return joiner->spilled || joiner->index.map.row_count || !join_needs_match(joiner->join->kind);
+}
+
+static const KeySet *key_set_of(Joiner *joiner, uint32_t key, Error *err) {
+    if (!joiner->members)
+        return key_set_make(&joiner->held.columns[joiner->right_count + key], joiner->held.count,
+                            joiner->index.packing ? NULL : &joiner->index.map, joiner->op.run->execution,
+                            &joiner->arena, err);
+    KeySet *keys = ARENA_NEW(&joiner->arena, KeySet, err);
+    if (keys && joiner->members[key].bits) keys->map = &joiner->members[key];
+    return keys;
 }
 
 bool join_add_key_filters(Operator *op, KeyFilters *filters, Error *err) {
     Joiner *joiner = (Joiner *)op;
     const Join *join = joiner->join;
     for (uint32_t k = 0; join_needs_match(join->kind) && k < join->key_count; k++) {
-        const Vector *held = &joiner->held.columns[joiner->right_count + k];
-        if (join->keys[k].left->kind != EXPR_COLUMN || (join->keys[k].nulls_match && held->nulls)) continue;
-        const KeySet *keys = key_set_make(held, joiner->held.count, joiner->index.packing ? NULL : &joiner->index.map,
-                                          op->run->execution, &joiner->arena, err);
+        bool nullable = joiner->held.facts[joiner->right_count + k].nullable;
+        if (join->keys[k].left->kind != EXPR_COLUMN || (join->keys[k].nulls_match && nullable)) continue;
+        const KeySet *keys = key_set_of(joiner, k, err);
         TRY(keys);
         key_filters_add(filters, keys, join->keys[k].left->column);
     }
@@ -128,10 +160,11 @@ bool join_add_key_filters(Operator *op, KeyFilters *filters, Error *err) {
 static uint64_t most_rows_out(const Joiner *joiner, uint64_t left_rows) {
     JoinKind kind = joiner->join->kind;
     const KeyMap *map = &joiner->index.map;
-    if (join_gives_only_right(kind)) return joiner->held.count;
+    uint64_t right_rows = joiner->spilled ? spilled_right_rows(joiner->spilled) : joiner->held.count;
+    if (join_gives_only_right(kind)) return right_rows;
     if (join_gives_only_left(kind) || kind == JOIN_SINGLE || joiner->join->order) return left_rows;
-    Uint128 most = (Uint128)left_rows * (map->row_count - map->key_count + 1);
-    return (uint64_t)MIN(most + (join_pads_left(kind) ? joiner->held.count : 0), UINT64_MAX);
+    Uint128 most = (Uint128)left_rows * (joiner->spilled ? right_rows : map->row_count - map->key_count + 1);
+    return (uint64_t)MIN(most + (join_pads_left(kind) ? right_rows : 0), UINT64_MAX);
 }
 
 static bool describe_output(Joiner *joiner, const Shape *input, const Facts *pair, Error *err) {
@@ -149,34 +182,52 @@ static bool describe_output(Joiner *joiner, const Shape *input, const Facts *pai
             facts[i].nullable |= i < joiner->left_count ? join_pads_left(kind) : join_pads_right(kind);
         }
     }
-    bool many_held = joiner->matched && joiner->held.count >= ROWS_WORTH_THREADS && op->run->worker_count > 1;
+    bool many_held =
+        (joiner->spilled || (joiner->matched && joiner->held.count >= ROWS_WORTH_THREADS)) && op->run->worker_count > 1;
     joiner->output = (Shape){facts, most_rows_out(joiner, input->most_rows),
                              op->next->parallel && (many_held || (input->parallel && !join_gives_only_right(kind)))};
     return true;
 }
 
-static void release_known(void *known) { buffer_release(&((EntryNumbers *)known)->numbers); }
-
-static bool compile_left(Joiner *joiner, const Shape *input, Error *err) {
+/* `values` are the keys, and then what ASOF orders by. */
+static bool compile_left(Joiner *joiner, const Shape *input, const Expr *const *values, Error *err) {
     Run *run = joiner->op.run;
-    size_t known_count = (size_t)run->worker_count * joiner->key_count;
     TRY(program_start(&joiner->left_program, run, input, err) &&
-        (joiner->key_steps = ARENA_ARRAY(run->arena, const Step *, joiner->key_count, err)) &&
-        (joiner->known = ARENA_ZEROS(&joiner->arena, EntryNumbers, known_count, err)));
-    for (size_t i = 0; i < known_count; i++) TRY(arena_defer(&joiner->arena, release_known, &joiner->known[i], err));
+        (joiner->key_steps = ARENA_ARRAY(run->arena, const Step *, joiner->key_count, err)));
     for (uint32_t k = 0; k < joiner->key_count; k++)
-        TRY(joiner->key_steps[k] = program_add(&joiner->left_program, joiner->keys[k].left, err));
+        TRY(joiner->key_steps[k] = program_add(&joiner->left_program, values[k], err));
     return !joiner->join->order ||
-           (joiner->ordered = program_add(&joiner->left_program, joiner->join->ordered.left, err));
+           (joiner->ordered = program_add(&joiner->left_program, values[joiner->key_count], err));
 }
 
-/* With tested keys, only a left row that has a NULL to test needs the index by the plan's keys alone. */
-static bool index_for_left_nulls(Joiner *joiner, Error *err) {
+/* Rows that come back from disk bring their keys with them, so that each is computed once. */
+static bool open_left(Joiner *joiner, const Shape *input, Error *err) {
+    Arena *arena = joiner->op.run->arena;
+    const Expr **values = ARENA_ARRAY(arena, const Expr *, joiner->key_count + 1, err);
+    TRY(values);
+    uint32_t count = 0;
+    for (; count < joiner->key_count; count++) values[count] = joiner->keys[count].left;
+    if (joiner->join->order) values[count++] = joiner->join->ordered.left;
+    if (!joiner->spilled) return compile_left(joiner, input, values, err) && joiner_await_left(joiner, err);
+    const JoinSide *left = spilled_open_left(joiner->spilled, input, values, count, err);
+    TRY(left);
+    for (uint32_t i = 0; i < count; i++)
+        TRY(values[i] = expr_column(left->places[joiner->left_count + i], values[i]->type, arena, err));
+    return compile_left(joiner, &(Shape){left->facts, input->most_rows, true}, values, err);
+}
+
+static void release_known(void *known) { buffer_release(&((EntryNumbers *)known)->numbers); }
+
+bool joiner_await_left(Joiner *joiner, Error *err) {
+    const Run *run = joiner->op.run;
+    size_t known_count = (size_t)run->worker_count * joiner->key_count;
+    TRY(joiner->known = ARENA_ZEROS(&joiner->arena, EntryNumbers, known_count, err));
+    for (size_t i = 0; i < known_count; i++) TRY(arena_defer(&joiner->arena, release_known, &joiner->known[i], err));
+    /* With tested keys, only a left row that has a NULL to test needs the index by the plan's keys alone. */
     for (uint32_t k = joiner->join->key_count; k < joiner->key_count; k++)
         if (joiner->key_steps[k]->facts.nullable)
             return join_index_build(&joiner->index, joiner->key_columns, joiner->join->key_count,
-                                    (KeyList){.count = joiner->held.count}, joiner->op.run->execution, &joiner->arena,
-                                    err);
+                                    (KeyList){.count = joiner->held.count}, run->execution, &joiner->arena, err);
     return true;
 }
 
@@ -184,27 +235,32 @@ static bool open_join(Operator *op, const Shape *input, Error *err) {
     Joiner *joiner = (Joiner *)op;
     uint32_t left_count = joiner->left_count;
     Facts *pair = ARENA_ARRAY(op->run->arena, Facts, left_count + joiner->right_count, err);
-    TRY(pair && compile_left(joiner, input, err) && index_for_left_nulls(joiner, err) &&
-        (joiner->spares = run_spare_arenas(op->run, err)));
+    TRY(pair && open_left(joiner, input, err) && (joiner->spares = run_spare_arenas(op->run, err)));
     for (uint32_t i = 0; i < left_count; i++) pair[i] = input->columns ? input->columns[i] : FACTS_UNKNOWN;
     for (uint32_t i = 0; i < joiner->right_count; i++) pair[left_count + i] = joiner->held.facts[i];
-    TRY(program_start(&joiner->pair_program, op->run, &(Shape){pair, UINT64_MAX, input->parallel}, err));
+    TRY(program_start(&joiner->pair_program, op->run, &(Shape){pair, UINT64_MAX, input->parallel || joiner->spilled},
+                      err));
     if (op->plan->filter) TRY(joiner->filter = program_add(&joiner->pair_program, op->plan->filter, err));
     if (joiner->join->test) TRY(joiner->test = program_add(&joiner->pair_program, joiner->join->test, err));
     return describe_output(joiner, input, pair, err) && operator_open(op->next, &joiner->output, err);
+}
+
+static bool push_join(Operator *op, const Rows *rows, Error *err) {
+    Spilled *spilled = ((Joiner *)op)->spilled;
+    return spilled ? spilled_add_left(spilled, rows, err) : probe_push(op, rows, err);
 }
 
 static void release_joiner(void *joiner) { arena_release(&((Joiner *)joiner)->arena); }
 
 static bool finish_join(Operator *op, Error *err) {
     Joiner *joiner = (Joiner *)op;
-    TRY(!joiner->matched || probe_push_held(joiner, err));
+    TRY(joiner->spilled ? spilled_join(joiner->spilled, err) : !joiner->matched || probe_push_held(joiner, NULL, err));
     release_joiner(joiner);
     return operator_finish(op->next, err);
 }
 
 Operator *join_operator(Run *run, const Plan *plan, Operator *next, Operator **holder, Error *err) {
-    static const OperatorKind kind = {open_join, probe_push, finish_join};
+    static const OperatorKind kind = {open_join, push_join, finish_join};
     const Join *join = plan->join;
     Joiner *joiner = operator_make(&kind, sizeof(Joiner), run, plan, next, err);
     ASSERT(!join->lateral);
@@ -216,7 +272,7 @@ Operator *join_operator(Run *run, const Plan *plan, Operator *next, Operator **h
         joiner->right_count = plan->right->column_count;
     for (uint32_t k = 0; k < join->key_count; k++)
         TRY(ARENA_PUSH(run->arena, joiner->keys, joiner->key_count, join->keys[k], err));
-    TRY((!join->test || add_tested_keys(joiner, err)) && (*holder = make_holder(joiner, err)));
+    TRY((!join->test || add_tested_keys(joiner, err)) && (*holder = right_side_operator(joiner, err)));
     bool only_right = join_gives_only_right(join->kind);
     joiner->op.parallel = next->parallel || only_right;
     if (!only_right && !join_pads_left(join->kind) && next->bar_column < joiner->left_count) {

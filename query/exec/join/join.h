@@ -1,4 +1,5 @@
-/* query/exec/join/join.h: holds the right side's rows, indexes them by key, and streams the left side past them. */
+/* query/exec/join/join.h: holds the right side's rows, indexes them by key, and streams the left side past them.
+ * When they do not fit in memory, both sides go through the disk. */
 #pragma once
 #include "query/exec/join/key_filter.h"
 

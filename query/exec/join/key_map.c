@@ -114,6 +114,9 @@ static bool run_step(Builder *builder, void (*step)(Builder *, uint32_t, uint32_
                     run_task, builder, err);
 }
 
+/* What a table may take beyond its need, to be faster. */
+static size_t spare_bytes(const Arena *arena) { return budget_room(arena->budget) / 32; }
+
 static bool build_bitmap(Builder *builder, Arena *arena, Error *err) {
     KeyMap *map = builder->map;
     size_t word_count = bits_words(map->last + 2);
@@ -134,7 +137,8 @@ static bool build_hashed(Builder *builder, Arena *arena, Error *err) {
     KeyMap *map = builder->map;
     const KeyList *list = builder->list;
     unsigned needed = bit_width((uint64_t)map->row_count * 3 / 2);
-    map->slot_bits = MAX(needed, MIN(needed + 3, CACHED_SLOT_BITS)); /* An empty table mispredicts less. */
+    unsigned cached = MIN(CACHED_SLOT_BITS, bit_width(spare_bytes(arena) / 2 / sizeof *map->slots));
+    map->slot_bits = MAX(needed, MIN(needed + 3, cached)); /* An empty table mispredicts less. */
     map->row_bits = bit_width(list->count);
     if (bit_width(map->last) + map->row_bits > 64) map->keys = list->keys;
     TRY(map->slots = ARENA_ZEROS(arena, uint64_t, UINT64_C(1) << map->slot_bits, err));
@@ -148,7 +152,20 @@ static bool build_hashed(Builder *builder, Arena *arena, Error *err) {
 bool key_map_build(KeyMap *map, const KeyList *list, const Execution *execution, Arena *arena, Error *err) {
     *map = key_list_range(*list);
     Builder builder = {map, list, execution, list->count >= ROWS_WORTH_THREADS && pool_threads(execution->pool) > 1};
-    uint64_t rows = map->row_count,
-             most_bits = MAX(rows * SPARSE_VALUES_PER_ROW, MIN(rows * CACHED_VALUES_PER_ROW, CACHED_BITS));
+    uint64_t rows = map->row_count, cached_bits = MIN(CACHED_BITS, spare_bytes(arena) * 8),
+             most_bits = MAX(rows * SPARSE_VALUES_PER_ROW, MIN(rows * CACHED_VALUES_PER_ROW, cached_bits));
     return map->last <= most_bits ? build_bitmap(&builder, arena, err) : build_hashed(&builder, arena, err);
+}
+
+bool key_map_start_members(KeyMap *map, Bounds bounds, Arena *arena, Error *err) {
+    *map = (KeyMap){.low = bounds.low, .last = (uint64_t)bounds.high - (uint64_t)bounds.low};
+    return (map->bits = ARENA_ZEROS(arena, uint64_t, bits_words(map->last + 2), err));
+}
+
+void key_map_add_members(KeyMap *map, const Vector *keys, uint32_t count) {
+    set_bits(&(Builder){map, &(KeyList){keys->integers, keys->nulls}, .shared = true}, 0, count);
+}
+
+void key_map_count_members(KeyMap *map) {
+    map->row_count = map->key_count = key_map_kernels()->rank_words(map->bits, bits_words(map->last + 2), NULL);
 }

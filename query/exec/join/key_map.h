@@ -36,6 +36,12 @@ typedef struct {
 KeyMap key_list_range(KeyList list);
 MUST_USE bool key_map_build(KeyMap *map, const KeyList *list, const Execution *execution, Arena *arena, Error *err);
 
+/* A map of members only, for keys that are not held: start it with their bounds, let any threads add, and count them.
+ */
+MUST_USE bool key_map_start_members(KeyMap *map, Bounds bounds, Arena *arena, Error *err);
+void key_map_add_members(KeyMap *map, const Vector *keys, uint32_t count);
+void key_map_count_members(KeyMap *map);
+
 INLINE uint64_t key_map_hash(int64_t key) { return hash_word(hash_seed, (uint64_t)key); }
 INLINE uint64_t key_map_tag(const KeyMap *map, int64_t key, uint64_t hash) {
     return (map->keys ? hash : (uint64_t)key - (uint64_t)map->low) << map->row_bits;

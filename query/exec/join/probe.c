@@ -12,9 +12,6 @@ typedef struct {
     Error *err;
 } Probe;
 
-/* The rows of a column that holds each mark. */
-enum { MARK_NULL, MARK_FALSE, MARK_TRUE };
-
 static uint32_t *make_numbers(const Probe *probe, uint32_t count) {
     return ARENA_ARRAY(&probe->rows->worker->scratch, uint32_t, count, probe->err);
 }
@@ -71,7 +68,7 @@ typedef enum {
     SEEK_NULL,  /* The same, where no test can be true. */
 } Goal;
 
-static bool too_many_rows(Error *err) {
+bool probe_second_match(Error *err) {
     error_set(err, ERR_DATA, "a subquery used as a value gave more than one row");
     return error_hint(err, "aggregate its rows, or add LIMIT 1");
 }
@@ -83,7 +80,7 @@ static bool note_matches(const Probe *probe, Goal goal, const Pairs *pairs, cons
     for (uint32_t i = 0; i < matches->set.count; i++) {
         uint32_t pair = row_of(matches, i), place = pairs->places[pair], *result = &results[place];
         if (goal < SEEK_TRUE) {
-            if (goal == SEEK_ONLY && *result) return too_many_rows(probe->err);
+            if (goal == SEEK_ONLY && *result) return probe_second_match(probe->err);
             if (!*result) *result = pairs->rights[pair];
             if (goal == SEEK_FIRST) probe->cursors[place] = 0;
         } else if (*result != MARK_TRUE && (vector_is_null(&truth, i) || truth.integers[i])) {
@@ -136,7 +133,7 @@ static const uint32_t *choose(const Probe *probe, Goal goal) {
         return chosen && seek(probe, goal, chosen) ? chosen : NULL;
     }
     for (uint32_t i = 0; goal == SEEK_ONLY && probe->next && i < count; i++)
-        TRY(!probe->next[probe->cursors[i]] || too_many_rows(probe->err));
+        TRY(!probe->next[probe->cursors[i]] || probe_second_match(probe->err));
     return probe->cursors;
 }
 
@@ -175,20 +172,26 @@ static bool seek_nulls(Probe *probe, uint32_t *marks) {
     return true;
 }
 
-static bool push_marked(Probe *probe) {
-    static const int64_t truths[] = {[MARK_TRUE] = 1};
-    Joiner *joiner = probe->joiner;
+static const uint32_t *mark(Probe *probe) {
+    const Joiner *joiner = probe->joiner;
     bool by_index = joiner->key_count > joiner->join->key_count, by_pairs = joiner->test && !by_index;
     uint32_t count = probe->rows->set.count, *marks = make_numbers(probe, count);
     const uint32_t *chosen = by_pairs ? NULL : choose(probe, SEEK_FIRST);
     TRY(marks && (by_pairs || chosen));
     for (uint32_t i = 0; i < count; i++) marks[i] = chosen && chosen[i] ? MARK_TRUE : MARK_FALSE;
     TRY((!by_pairs || seek(probe, SEEK_TRUE, marks)) && (!by_index || seek_nulls(probe, marks)));
+    return marks;
+}
+
+static bool push_marked(Probe *probe) {
+    static const int64_t truths[] = {[MARK_TRUE] = 1};
+    const uint32_t *marks = mark(probe);
+    TRY(marks);
     Pairs pairs = pairs_of(probe, NULL, marks);
     pairs.right = &(Vector){.type = TYPE(BOOLEAN), .integers = (int64_t *)truths};
     pairs.padded = true;
-    Rows out = rows_of(probe, &pairs, count);
-    return operator_pass_on(&joiner->op, &out, probe->err);
+    Rows out = rows_of(probe, &pairs, probe->rows->set.count);
+    return operator_pass_on(&probe->joiner->op, &out, probe->err);
 }
 
 /* ---- Any number of rows out. ---- */
@@ -223,12 +226,10 @@ static bool push_padded(const Probe *probe, const uint32_t *has_match) {
     return !out.set.count || operator_pass_on(&probe->joiner->op, &out, probe->err);
 }
 
-static bool push_all_matches(const Probe *probe) {
+/* `has_match` may be NULL. */
+static bool push_pairs(const Probe *probe, uint32_t *has_match) {
     Joiner *joiner = probe->joiner;
     Worker *worker = probe->rows->worker;
-    uint32_t *has_match = NULL;
-    if (join_pads_right(joiner->join->kind))
-        TRY(has_match = ARENA_ZEROS(&worker->scratch, uint32_t, probe->rows->set.count, probe->err));
     AUTO(worker_resume_batch) HeldBatch held = worker_hold_batch(worker, joiner->spares);
     for (uint32_t place = 0; place < probe->rows->set.count && !joiner->op.satisfied;) {
         worker_start_batch(worker);
@@ -243,8 +244,23 @@ static bool push_all_matches(const Probe *probe) {
         if (out.set.count && !join_gives_only_right(joiner->join->kind))
             TRY(operator_pass_on(&joiner->op, &out, probe->err));
     }
-    worker_start_batch(worker);
-    return !has_match || joiner->op.satisfied || push_padded(probe, has_match);
+    return true;
+}
+
+/* Flags the rows that had any. */
+static const uint32_t *push_pairs_noting(const Probe *probe) {
+    uint32_t *has_match = ARENA_ZEROS(&probe->rows->worker->scratch, uint32_t, probe->rows->set.count, probe->err);
+    return has_match && push_pairs(probe, has_match) ? has_match : NULL;
+}
+
+static bool push_all_matches(const Probe *probe) {
+    Joiner *joiner = probe->joiner;
+    if (!join_pads_right(joiner->join->kind)) return push_pairs(probe, NULL);
+    const uint32_t *has_match = push_pairs_noting(probe);
+    TRY(has_match);
+    AUTO(worker_resume_batch) HeldBatch held = worker_hold_batch(probe->rows->worker, joiner->spares);
+    worker_start_batch(probe->rows->worker);
+    return joiner->op.satisfied || push_padded(probe, has_match);
 }
 
 /* Without a filter a chain matches as a whole, so whoever first meets it walks it. */
@@ -291,6 +307,15 @@ bool probe_push(Operator *op, const Rows *rows, Error *err) {
     return one_each ? push_chosen(&probe) : push_all_matches(&probe);
 }
 
+const uint32_t *probe_part(Joiner *joiner, const Rows *rows, Error *err) {
+    JoinKind kind = joiner->join->kind;
+    Probe probe = {.joiner = joiner, .rows = rows, .err = err};
+    TRY(find_candidates(&probe));
+    if (kind == JOIN_MARK) return mark(&probe);
+    if (kind == JOIN_SINGLE) return choose(&probe, SEEK_ONLY);
+    return joiner->ordered || join_gives_only_left(kind) ? choose(&probe, SEEK_FIRST) : push_pairs_noting(&probe);
+}
+
 static bool push_held_batch(void *context, uint32_t worker_index, size_t task, Error *err) {
     Joiner *joiner = context;
     Operator *op = &joiner->op;
@@ -312,7 +337,11 @@ static bool push_held_batch(void *context, uint32_t worker_index, size_t task, E
     return !count || operator_push(op->next, &out, err);
 }
 
-bool probe_push_held(Joiner *joiner, Error *err) {
-    return pool_run(joiner->output.parallel ? joiner->op.run->execution->pool : NULL,
-                    DIVIDE_UP(joiner->held.count, VECTOR_ROWS), push_held_batch, joiner, err);
+bool probe_push_held(Joiner *joiner, const Worker *worker, Error *err) {
+    size_t count = DIVIDE_UP(joiner->held.count, VECTOR_ROWS);
+    if (!worker)
+        return pool_run(joiner->output.parallel ? joiner->op.run->execution->pool : NULL, count, push_held_batch,
+                        joiner, err);
+    for (size_t i = 0; i < count; i++) TRY(push_held_batch(joiner, worker->index, i, err));
+    return true;
 }

@@ -1,0 +1,103 @@
+#include "query/exec/join/partitions.h"
+
+SpillSize pile_size(Pile pile) {
+    SpillSize total = {0};
+    for (uint32_t i = 0; i < pile.count; i++) {
+        SpillSize size = spill_size(pile.streams[i]);
+        total = (SpillSize){total.rows + size.rows, total.bytes + size.bytes, total.batches + size.batches};
+    }
+    return total;
+}
+
+void pile_drop(Pile pile) {
+    for (uint32_t i = 0; i < pile.count; i++) {
+        spill_drop(pile.streams[i]);
+        pile.streams[i] = NULL;
+    }
+}
+
+bool pile_has_more(PileReader *reader) {
+    for (; reader->stream < reader->pile.count; reader->stream++, reader->batch = 0)
+        if (reader->batch < spill_size(reader->pile.streams[reader->stream]).batches) return true;
+    return false;
+}
+
+bool pile_read(PileReader *reader, Worker *worker, Batch *batch, Error *err) {
+    worker_start_batch(worker);
+    return spill_read(reader->pile.streams[reader->stream], reader->batch++, &worker->scratch, batch, err);
+}
+
+enum { LEAST_BUFFER = 2 << 10, USEFUL_BUFFER = 8 << 10, LARGEST_BUFFER = 128 << 10, ALWAYS_AFFORDABLE = 8 };
+
+uint32_t partitions_affordable(double wanted, uint32_t writer_count, size_t buffer_bytes) {
+    size_t most = MIN(MAX(buffer_bytes / writer_count / USEFUL_BUFFER, ALWAYS_AFFORDABLE), MOST_PARTITIONS);
+    return (uint32_t)MIN(wanted, (double)most);
+}
+
+bool partitions_start(Partitions *partitions, Division division, const JoinSide *side, uint32_t column_count,
+                      size_t buffer_bytes, Arena *arena, Error *err) {
+    size_t count = (size_t)(division.count + 1) * division.writer_count;
+    *partitions = (Partitions){division, side, side->places + column_count,
+                               MIN(MAX(buffer_bytes / count, LEAST_BUFFER), LARGEST_BUFFER)};
+    return (partitions->streams = ARENA_ZEROS(arena, SpillStream *, count, err));
+}
+
+static void hash_key(const Vector *key, uint32_t count, uint64_t *restrict hashes) {
+    Layout layout = type_layout(key->type);
+    if (layout == LAYOUT_INTEGER && !key->nulls) {
+        for (uint32_t i = 0; i < count; i++) hashes[i] = hash_word(hashes[i], (uint64_t)key->integers[i]);
+        return;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t word = vector_is_null(key, i)     ? 0
+                        : layout == LAYOUT_INTEGER ? (uint64_t)key->integers[i]
+                        : layout == LAYOUT_REAL    ? (uint64_t)real_key(key->reals[i])
+                        : layout == LAYOUT_WIDE    ? hash_word((uint64_t)(key->wides[i] >> 64), (uint64_t)key->wides[i])
+                                                   : hash_bytes(key->texts[i]);
+        hashes[i] = hash_word(hashes[i], word);
+    }
+}
+
+/* Each depth has a seed of its own, and none is that of the table that will hold a partition. */
+static void choose_partitions(const Partitions *partitions, const Worker *worker, const Vector *columns, uint32_t count,
+                              uint32_t *restrict numbers) {
+    const Division division = partitions->division;
+    const Joiner *joiner = division.joiner;
+    const bool tested = !joiner->join->key_count;
+    const uint32_t key_count = tested ? joiner->key_count : joiner->join->key_count;
+    uint64_t hashes[VECTOR_ROWS], seed = hash_word(hash_seed, division.depth);
+    for (uint32_t i = 0; i < count; i++) hashes[i] = seed;
+    for (uint32_t k = 0; k < key_count; k++) hash_key(&columns[partitions->key_places[k]], count, hashes);
+    for (uint32_t i = 0; i < count; i++) numbers[i] = (uint32_t)((hashes[i] >> 32) * division.count >> 32);
+    for (uint32_t k = 0; k < key_count; k++) {
+        const uint8_t *nulls = joiner->keys[k].nulls_match ? NULL : columns[partitions->key_places[k]].nulls;
+        for (uint32_t i = 0; nulls && i < count; i++)
+            if (nulls[i]) numbers[i] = tested ? division.count : (uint32_t)(worker->batch + i) % division.count;
+    }
+}
+
+bool partitions_add(const Partitions *partitions, Worker *worker, const Vector *columns, uint32_t count, Error *err) {
+    const Division *division = &partitions->division;
+    const JoinSide *side = partitions->side;
+    uint32_t numbers[VECTOR_ROWS], rows[VECTOR_ROWS], starts[MOST_PARTITIONS + 2];
+    choose_partitions(partitions, worker, columns, count, numbers);
+    memset(starts, 0, (division->count + 2) * sizeof *starts);
+    for (uint32_t i = 0; i < count; i++) starts[numbers[i]]++;
+    for (uint32_t p = 0; p <= division->count; p++) starts[p + 1] += starts[p];
+    for (uint32_t i = count; i--;) rows[--starts[numbers[i]]] = i;
+    for (uint32_t p = 0; p <= division->count; p++) {
+        if (starts[p] == starts[p + 1]) continue;
+        SpillStream **stream = partition_pile(partitions, p).streams + (division->writer_count > 1 ? worker->index : 0);
+        if (!*stream)
+            TRY(*stream =
+                    spill_stream_make(division->file, side->types, side->stored_count, partitions->buffer_size, err));
+        TRY(spill_append(*stream, worker, columns, rows + starts[p], starts[p + 1] - starts[p], err));
+    }
+    return true;
+}
+
+bool partitions_flush(const Partitions *partitions, Worker *worker, Error *err) {
+    Pile all = partitions_all(partitions);
+    for (uint32_t i = 0; i < all.count; i++) TRY(!all.streams[i] || spill_flush(all.streams[i], worker, err));
+    return true;
+}

@@ -1,0 +1,24 @@
+/* query/exec/join/passes.h: joining two piles of rows on one worker. It holds as much of the right pile as fits, and
+ * passes over the left one once for each such part; mostly there is one. Where the outcome for a left row depends on
+ * all the parts, each pass writes the row back with what is known so far, until that is settled. */
+#pragma once
+#include "query/exec/join/partitions.h"
+
+typedef struct {
+    Joiner *joiner;
+    SpillFile *file;
+    uint32_t worker_count; /* Those that are at work, and share the allowance. */
+    _Atomic size_t held;
+
+    /* A row that is written back: its own columns, a BOOLEAN for whether it has a match, and that match's values if it
+     * is to keep only one. */
+    Type *types;
+    uint32_t own_count, column_count;
+} Passes;
+
+/* Set `joiner` and `file` first. */
+MUST_USE bool passes_open(Passes *passes, const JoinSide *left, Error *err);
+/* What one worker may hold now. */
+size_t passes_allowance(const Passes *passes);
+/* `doubtful` are more right rows, which can turn a JOIN_MARK's false into NULL and nothing else. */
+MUST_USE bool passes_join(Passes *passes, Worker *worker, Pile left, Pile right, Pile doubtful, Error *err);
