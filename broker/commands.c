@@ -1,6 +1,7 @@
 #include "broker/commands.h"
 
 #include "broker/system_tables.h"
+#include "broker/writes.h"
 #include "query/plan/explain.h"
 
 static bool explain(const Route *route, Arena *arena, Listing *answer, Error *err) {
@@ -48,7 +49,8 @@ static bool create_table(const Statement *statement, const char *name, Relations
     TRY(columns);
     for (uint32_t i = 0; i < statement->column_count; i++)
         columns[i] = (PinnedColumn){statement->columns[i].path, statement->columns[i].type};
-    return ingest_create_table(relations->parts->ingest, name, columns, statement->column_count, err) ||
+    return ingest_create_table(relations->parts->ingest, name, columns, statement->column_count, statement->replaces,
+                               err) ||
            (statement->conditional && err->code == ERR_CONFLICT);
 }
 
@@ -66,28 +68,44 @@ static bool alter_table(const Statement *statement, const BoundStatement *bound,
                               execution, err);
 }
 
+static bool change_view(const Statement *statement, const BoundStatement *bound, Catalog *catalog, Error *err) {
+    bool drops = statement->kind == STATEMENT_DROP_VIEW;
+    Commit commit = {drops                 ? COMMIT_DROP
+                     : statement->replaces ? COMMIT_REPLACE
+                                           : COMMIT_CREATE,
+                     bound->table, .view = drops ? "" : statement->view};
+    if (statement->conditional && drops == !bound->schema) return true;
+    return table_name_check(bound->table, err) &&
+           (catalog_commit(catalog, &commit, err) ||
+            (statement->conditional && err->code == (drops ? ERR_NOT_FOUND : ERR_CONFLICT)));
+}
+
 static bool change_table(const Statement *statement, const BoundStatement *bound, Relations *relations,
                          const Execution *execution, Error *err) {
-    bool creates = statement->kind == STATEMENT_CREATE_TABLE;
-    if (!creates && system_table_find(bound->table))
-        return error_set(err, ERR_INVALID, "cannot change \"%.100s\": its schema is read-only", bound->table);
-    TRY(catalog_catch_up(relations->parts->catalog, err));
-    if (statement->kind == STATEMENT_ALTER_TABLE)
-        TRY(alter_table(statement, bound, relations, execution, err));
-    else
-        TRY(creates ? create_table(statement, bound->table, relations, err)
-                    : drop_table(statement, bound, relations->parts->ingest, err));
+    const BrokerParts *parts = relations->parts;
+    if (statement->kind != STATEMENT_CREATE_TABLE) TRY(system_table_check_writable(bound->table, err));
+    TRY(catalog_catch_up(parts->catalog, err));
+    switch (statement->kind) {
+    case STATEMENT_CREATE_TABLE: TRY(create_table(statement, bound->table, relations, err)); break;
+    case STATEMENT_ALTER_TABLE: TRY(alter_table(statement, bound, relations, execution, err)); break;
+    case STATEMENT_DROP_TABLE: TRY(drop_table(statement, bound, parts->ingest, err)); break;
+    default: TRY(change_view(statement, bound, parts->catalog, err));
+    }
     cluster_await_brokers(relations->parts->cluster);
     return true;
 }
 
-bool command_run(const Statement *statement, const BoundStatement *bound, Relations *relations, const Route *route,
+bool command_run(const Statement *statement, const BoundStatement *bound, Relations *relations, Route *route,
                  Listing *answer, Error *err) {
     *answer = (Listing){relations->arena};
     switch (statement->kind) {
     case STATEMENT_EXPLAIN: return explain(route, relations->arena, answer, err);
     case STATEMENT_SHOW_TABLES: return show_tables(relations, answer, err);
     case STATEMENT_DESCRIBE: return describe(bound->schema, relations->arena, answer, err);
+    case STATEMENT_INSERT:
+    case STATEMENT_CREATE_TABLE_AS: return write_run(statement, bound, relations, route, answer, err);
+    case STATEMENT_CREATE_VIEW:
+    case STATEMENT_DROP_VIEW:
     case STATEMENT_CREATE_TABLE:
     case STATEMENT_ALTER_TABLE:
     case STATEMENT_DROP_TABLE:

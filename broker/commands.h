@@ -4,5 +4,5 @@
 #include "broker/route.h"
 
 /* `route` is that of the SELECT inside an EXPLAIN. */
-MUST_USE bool command_run(const Statement *statement, const BoundStatement *bound, Relations *relations,
-                          const Route *route, Listing *answer, Error *err);
+MUST_USE bool command_run(const Statement *statement, const BoundStatement *bound, Relations *relations, Route *route,
+                          Listing *answer, Error *err);

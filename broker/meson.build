@@ -24,6 +24,7 @@ sources += files(
   'scatter/stage.c',
   'statistics.c',
   'system_tables.c',
+  'writes.c',
 )
 protos += files('fragments/fragment.proto')
 protos += files('nodes.proto')

@@ -1,5 +1,6 @@
 #include "broker/relations.h"
 
+#include "base/time/clock.h"
 #include "broker/statistics.h"
 #include "broker/system_tables.h"
 
@@ -70,6 +71,11 @@ static const Schema *find_table(Session *session, const char *name) {
     return relation ? relation->schema : NULL;
 }
 
+static const char *find_view(Session *session, const char *name) {
+    const Relation *relation = relations_find((Relations *)session, name);
+    return relation && relation->table ? relation->table->view : NULL;
+}
+
 static const char *table_name(Session *session, uint32_t index) {
     Relations *relations = (Relations *)session;
     TRY(!relations->failed);
@@ -99,14 +105,30 @@ static ColumnStatistics describe_column(Statistics *statistics, const char *name
                  : (ColumnStatistics){0};
 }
 
-bool relations_bind(Relations *relations, const Statement *statement, BoundStatement *bound, Error *err) {
-    Error failure;
-    relations->failure = &failure;
-    relations->with_rows = statement->select != NULL;
+static void start_session(Relations *relations, Error *failure) {
+    relations->failure = failure;
+    relations->session.find_view = find_view;
     relations->session.find_table = find_table;
     relations->session.table_name = table_name;
     relations->statistics = (Statistics){count_rows, describe_column};
     relations->session.optimizing.statistics = &relations->statistics;
+}
+
+const Schema *view_columns(const BrokerParts *parts, const Snapshot *snapshot, const char *name, Arena *arena,
+                           Error *err) {
+    Error failure;
+    Relations relations = {{.calls = &(CallContext){.now = clock_wall()}}, parts, arena, .snapshot = snapshot};
+    start_session(&relations, &failure);
+    const Schema *schema =
+        find_table(&relations.session, name) ? view_describe(&relations.session, name, arena, err) : NULL;
+    if (relations.failed) *err = failure;
+    return relations.failed ? NULL : schema;
+}
+
+bool relations_bind(Relations *relations, const Statement *statement, BoundStatement *bound, Error *err) {
+    Error failure;
+    start_session(relations, &failure);
+    relations->with_rows = statement->select && statement->kind != STATEMENT_CREATE_VIEW;
     bool done = statement_bind(statement, &relations->session, relations->arena, bound, err);
     relations->failure = NULL;
     if (relations->failed) *err = failure;

@@ -33,3 +33,6 @@ MUST_USE bool relations_bind(Relations *relations, const Statement *statement, B
 const Relation *relations_find(const Relations *relations, const char *name);
 /* The version that the statement reads. In a cluster, only a broker whose lease holds may take one. */
 MUST_USE const Snapshot *relations_snapshot(Relations *relations, Error *err);
+/* The columns that a view of the snapshot has, as view_describe gives them. */
+MUST_USE const Schema *view_columns(const BrokerParts *parts, const Snapshot *snapshot, const char *name, Arena *arena,
+                                    Error *err);

@@ -4,6 +4,7 @@
 #include "broker/listing.h"
 #include "broker/nodes.h"
 #include "broker/options.h"
+#include "broker/relations.h"
 #include "query/sql/statement.h"
 
 #include <strings.h>
@@ -38,10 +39,21 @@ static bool add_table(Listing *rows, const char *schema, const char *table, cons
 static bool fill_tables(Listing *rows, const Facts *facts, Error *err) {
     const Snapshot *snapshot = facts->snapshot;
     for (uint32_t i = 0; i < snapshot->table_count; i++)
-        TRY(add_table(rows, "public", snapshot->tables[i]->name, "BASE TABLE", err));
+        TRY(add_table(rows, "public", snapshot->tables[i]->name, snapshot->tables[i]->view ? "VIEW" : "BASE TABLE",
+                      err));
     const SystemTable *table;
     for (uint32_t i = 0; (table = system_table_at(i)); i++)
         TRY(add_table(rows, table->schema, table->table, "SYSTEM VIEW", err));
+    return true;
+}
+
+static bool fill_views(Listing *rows, const Facts *facts, Error *err) {
+    for (uint32_t i = 0; i < facts->snapshot->table_count; i++) {
+        const Table *table = facts->snapshot->tables[i];
+        if (table->view)
+            TRY(LISTING_ADD(rows, err, value_text(CATALOG_NAME), value_text("public"), value_text(table->name),
+                            value_text(table->view)));
+    }
     return true;
 }
 
@@ -61,10 +73,27 @@ static bool add_columns(Listing *rows, const char *schema_name, const char *tabl
     return true;
 }
 
+/* A view that no longer binds has no columns to list, and must not hide the other tables'. */
+static bool add_view_columns(Listing *rows, const Facts *facts, const char *name, Error *err) {
+    AUTO(arena_release) Arena scratch = arena_make(rows->arena->budget);
+    Error failure = {0};
+    const Schema *schema = view_columns(facts->parts, facts->snapshot, name, &scratch, &failure);
+    if (!schema) {
+        bool is_broken = failure.code != ERR_MEMORY && failure.code != ERR_UNAVAILABLE;
+        if (!is_broken) *err = failure;
+        return is_broken;
+    }
+    for (SchemaColumn *column = schema->columns; column != schema->columns + schema->column_count; column++)
+        TRY(column->name = arena_text(rows->arena, bytes_of(column->name), err));
+    return add_columns(rows, "public", name, schema, err);
+}
+
 static bool fill_columns(Listing *rows, const Facts *facts, Error *err) {
     const Snapshot *snapshot = facts->snapshot;
     for (uint32_t i = 0; i < snapshot->table_count; i++)
-        TRY(add_columns(rows, "public", snapshot->tables[i]->name, snapshot->tables[i]->schema, err));
+        TRY(snapshot->tables[i]->view
+                ? add_view_columns(rows, facts, snapshot->tables[i]->name, err)
+                : add_columns(rows, "public", snapshot->tables[i]->name, snapshot->tables[i]->schema, err));
     const SystemTable *table;
     for (uint32_t i = 0; (table = system_table_at(i)); i++) {
         Schema schema;
@@ -139,6 +168,9 @@ static const SystemTable tables[] = {
     {NAMED("information_schema", "tables"),
      fill_tables,
      {TEXT("table_catalog"), TEXT("table_schema"), TEXT("table_name"), TEXT("table_type")}},
+    {NAMED("information_schema", "views"),
+     fill_views,
+     {TEXT("table_catalog"), TEXT("table_schema"), TEXT("table_name"), TEXT("view_definition")}},
     {NAMED("sys", "functions"),
      fill_functions,
      {TEXT("name"), TEXT("topic"), TEXT("usage"), TEXT("description"), TEXT("example"), TEXT("example_result")}},
@@ -160,6 +192,11 @@ const SystemTable *system_table_find(const char *name) {
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         if (!strcmp(name, tables[i].name)) return &tables[i];
     return NULL;
+}
+
+bool system_table_check_writable(const char *name, Error *err) {
+    return !system_table_find(name) ||
+           error_set(err, ERR_INVALID, "cannot change \"%.100s\": its schema is read-only", name);
 }
 
 bool system_table_schema(const SystemTable *table, Arena *arena, Schema *schema, Error *err) {

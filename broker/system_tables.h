@@ -12,3 +12,5 @@ const char *system_table_name_at(uint32_t index);
 MUST_USE bool system_table_schema(const SystemTable *table, Arena *arena, Schema *schema, Error *err);
 MUST_USE bool system_table_view(const SystemTable *table, const BrokerParts *parts, const Snapshot *snapshot,
                                 Arena *arena, SystemView *view, Error *err);
+/* ERR_INVALID for the name of one. */
+MUST_USE bool system_table_check_writable(const char *name, Error *err);

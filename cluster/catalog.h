@@ -69,6 +69,7 @@ typedef struct {
     uint64_t id; /* Never used again: a table that is dropped and created again is another table. */
     const char *name;
     const Schema *schema;
+    const char *view;      /* NULL for a table. A view has this query, and no columns or rows. */
     bool time_declared;    /* Whether a spec named the time column, which then rejects rows that lack it. */
     const char *time_zone; /* For times with no offset; "" for UTC. */
     uint64_t row_count, byte_count;

@@ -47,7 +47,7 @@ static void remove_discarded(Catalog *catalog) {
 
 /* Writers list all their columns, and the record keeps those that are news. */
 static bool keep_new_columns(Commit *commit, const Table *table, Arena *arena, Error *err) {
-    if (!table) return true;
+    if (!table || commit->kind == COMMIT_REPLACE) return true;
     const ColumnChange *all = commit->columns;
     uint32_t count = commit->column_count;
     commit->columns = NULL;

@@ -8,8 +8,9 @@
 #include "segment/alteration.h"
 
 typedef enum {
-    COMMIT_WRITE,  /* Creates the table if it is given by name and is missing. */
-    COMMIT_CREATE, /* The same, but ERR_CONFLICT if it exists. */
+    COMMIT_WRITE,   /* Creates the table if it is given by name and is missing. */
+    COMMIT_CREATE,  /* The same, but ERR_CONFLICT if it exists. */
+    COMMIT_REPLACE, /* The same, but one that exists gives way to it. */
     COMMIT_DROP,
     COMMIT_EPOCH, /* The catalog's own, when it is opened. */
 } CommitKind;
@@ -42,6 +43,7 @@ typedef struct {
     CommitKind kind;
     const char *table;
     uint64_t table_id; /* When not 0, the table must still be this one. */
+    const char *view;  /* NULL for a table. The query of a view to create, or "" to drop one. */
 
     ColumnChange *columns;
     const char *time_path; /* A guess counts only if the table has no time column; a declaration replaces a guess. */
@@ -77,6 +79,8 @@ enum { KEPT_KEYS = 10000, KEPT_SCHEMA_CHANGES = 10000, KEPT_REJECTS_FILES = 1000
 MUST_USE bool catalog_commit(Catalog *catalog, const Commit *commit, Error *err);
 
 /* A commit's own checks, for a writer that would rather fail before its work than after. */
+/* Whether its kind suits the table or view of that name, which may be NULL. */
+MUST_USE bool table_check_commit(const Table *table, const Commit *commit, Error *err);
 bool column_change_is_new(const ColumnChange *change, const Schema *schema);
 MUST_USE bool column_pin(Schema *schema, const char *path, Type type, Arena *arena, Error *err);
 MUST_USE bool table_check_time_column(const Table *table, const char *path, Error *err);

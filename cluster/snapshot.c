@@ -62,6 +62,26 @@ const Table *snapshot_resolve(const Snapshot *snapshot, const char *name, bool q
     return NULL;
 }
 
+static bool check_no_stream(const Table *table, Error *err) {
+    for (uint32_t i = 0; i < table->streams.count; i++) {
+        if (table_stream(table, i)->state == STREAM_DELETED) continue;
+        error_set(err, ERR_CONFLICT, "cannot replace table \"%s\": ingestion \"%s\" writes to it", table->name,
+                  table_stream(table, i)->id);
+        return error_hint(err, "delete the ingestion first");
+    }
+    return true;
+}
+
+bool table_check_commit(const Table *table, const Commit *commit, Error *err) {
+    if (!table) return true;
+    const char *sort = table->view ? "view" : "table";
+    if (commit->kind == COMMIT_CREATE)
+        return error_set(err, ERR_CONFLICT, "%s \"%s\" already exists", sort, table->name);
+    if (!table->view == !commit->view) return commit->kind != COMMIT_REPLACE || check_no_stream(table, err);
+    error_set(err, ERR_INVALID, "\"%s\" is a %s, not a %s", table->name, sort, table->view ? "table" : "view");
+    return error_hint(err, "DROP %s removes it", table->view ? "VIEW" : "TABLE");
+}
+
 /* `*changed` is the table's next version, or stays NULL when it has none. */
 static bool change_table(const Snapshot *snapshot, const Table *table, const Commit *commit, SegmentStore *store,
                          Table **changed, Error *err) {
@@ -69,12 +89,12 @@ static bool change_table(const Snapshot *snapshot, const Table *table, const Com
         return error_set(err, ERR_CONFLICT, "another process has taken over the catalog");
     if (commit->table_id && (!table || table->id != commit->table_id))
         return error_set(err, ERR_CONFLICT, "table \"%s\" was dropped meanwhile", commit->table);
+    TRY(table_check_commit(table, commit, err));
     if (commit->kind == COMMIT_DROP)
         return table || error_set(err, ERR_NOT_FOUND, "table \"%s\" does not exist", commit->table);
-    if (commit->kind == COMMIT_CREATE && table)
-        return error_set(err, ERR_CONFLICT, "table \"%s\" already exists", commit->table);
     Table *empty = NULL;
-    if (!table) TRY(table = empty = table_create(snapshot->version + 1, commit->table, "", err));
+    if (!table || commit->kind == COMMIT_REPLACE)
+        TRY(table = empty = table_create(snapshot->version + 1, commit->table, commit->view, "", err));
     *changed = table_apply(table, commit, store, err);
     shared_release(empty);
     return *changed != NULL;

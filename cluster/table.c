@@ -39,20 +39,22 @@ static void dispose_table(Shared *object) {
 }
 
 static Table *table_copy(const Table *from, const char *time_zone, Error *err) {
-    size_t size = sizeof(Table) + text_size(from->name) + text_size(time_zone);
+    size_t size =
+        sizeof(Table) + text_size(from->name) + text_size(time_zone) + (from->view ? text_size(from->view) : 0);
     Table *table = shared_create(size, dispose_table, err);
     TRY(table);
     memcpy(&table->shared + 1, &from->shared + 1, sizeof *table - sizeof(Shared));
     char *texts = (char *)(table + 1);
     table->name = text_place(&texts, from->name);
     table->time_zone = text_place(&texts, time_zone);
+    if (from->view) table->view = text_place(&texts, from->view);
     const void *parts[] = TABLE_PARTS(table);
     for (size_t i = 0; i < COUNT_OF(parts); i++) shared_retain(parts[i]);
     return table;
 }
 
-Table *table_create(uint64_t id, const char *name, const char *time_zone, Error *err) {
-    Table *table = table_copy(&(Table){.id = id, .name = name}, time_zone, err);
+Table *table_create(uint64_t id, const char *name, const char *view, const char *time_zone, Error *err) {
+    Table *table = table_copy(&(Table){.id = id, .name = name, .view = view}, time_zone, err);
     TRY(table);
     if (table_set_schema(table, &(Schema){0}, err)) return table;
     shared_release(table);

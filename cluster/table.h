@@ -4,7 +4,7 @@
 #include "cluster/segment_store.h"
 #include "cluster/time_index.h"
 
-MUST_USE Table *table_create(uint64_t id, const char *name, const char *time_zone, Error *err);
+MUST_USE Table *table_create(uint64_t id, const char *name, const char *view, const char *time_zone, Error *err);
 /* Gives the table a copy of `schema`. */
 MUST_USE bool table_set_schema(Table *table, const Schema *schema, Error *err);
 /* Gives the table a copy of its own schema, to be changed with memory from `*arena`. */

@@ -64,7 +64,7 @@ static bool blame(Draft *draft, const char *path, const char *origin, Error *err
     return true;
 }
 
-static bool observe_column(Draft *draft, const char *path, Kinds kinds, const char *origin, Error *err) {
+bool draft_observe_column(Draft *draft, const char *path, Kinds kinds, const char *origin, Error *err) {
     bool changed = false;
     TRY(schema_observe(&draft->columns, path, kinds, &draft->arena, &changed, err));
     return !changed || blame(draft, path, origin, err);
@@ -74,7 +74,7 @@ bool draft_observe(Draft *draft, const Segment *rows, const char *origin, Error 
     bool ok = true;
     pthread_mutex_lock(&draft->lock);
     for (uint32_t i = 0; ok && i < rows->field_count; i++)
-        ok = observe_column(draft, rows->fields[i].path, rows->fields[i].kinds, origin, err);
+        ok = draft_observe_column(draft, rows->fields[i].path, rows->fields[i].kinds, origin, err);
     pthread_mutex_unlock(&draft->lock);
     return ok;
 }
@@ -87,7 +87,8 @@ bool draft_declare(Draft *draft, const RecordOptions *options, const char *origi
         draft->commit.time_path = options->time_path;
         draft->commit.time_declared = true;
         draft->commit.time_zone = options->zone ? zone_name(options->zone) : NULL;
-        if (!time_is_pinned) TRY(observe_column(draft, options->time_path, kinds_of(TYPE(TIMESTAMP)), origin, err));
+        if (!time_is_pinned)
+            TRY(draft_observe_column(draft, options->time_path, kinds_of(TYPE(TIMESTAMP)), origin, err));
     }
     for (const PinnedColumn *pin = options->pinned; pin != options->pinned + options->pinned_count; pin++)
         TRY(schema_pin(&draft->columns, pin->path, pin->type, &draft->arena, err) &&
@@ -319,10 +320,14 @@ bool rules_check_current(const void *rules, const Table *table, Error *err) {
 }
 
 bool builder_is_full(const Builder *builder, uint32_t max_rows, uint32_t builder_count, const Budget *budget) {
+    size_t rows = builder_row_count(builder);
+    return rows &&
+           (rows >= max_rows || rows_fill_their_share(rows, builder_byte_count(builder), builder_count, budget));
+}
+
+bool rows_fill_their_share(size_t rows, size_t bytes, uint32_t builder_count, const Budget *budget) {
     enum { WORTH_SEALING = 8 << 20 };
-    size_t rows = builder_row_count(builder), bytes = builder_byte_count(builder);
-    if (!rows) return false;
-    if (rows >= max_rows || bytes >= BUILDER_MAX_BYTES - 4 * (size_t)RECORD_MAX_BYTES) return true;
+    if (bytes >= BUILDER_MAX_BYTES - 4 * (size_t)RECORD_MAX_BYTES) return true;
     if (!budget || bytes + rows * SEAL_BYTES_PER_ROW < WORTH_SEALING) return false;
     /* Ingestion gets half the budget, and seals early when others leave it little more than sealing needs. */
     size_t sealing = rows * SEAL_BYTES_PER_ROW;

@@ -37,6 +37,8 @@ void draft_release(Draft *draft);
 
 /* Notes the columns of some rows. */
 MUST_USE bool draft_observe(Draft *draft, const Segment *rows, const char *origin, Error *err);
+/* The same for one column, before other threads start. */
+MUST_USE bool draft_observe_column(Draft *draft, const char *path, Kinds kinds, const char *origin, Error *err);
 /* Notes the pinned columns and the declared time column. */
 MUST_USE bool draft_declare(Draft *draft, const RecordOptions *options, const char *origin, Error *err);
 /* Adds a segment, whose columns the table must have or the draft must observe. `time_path` may be NULL. */
@@ -63,6 +65,8 @@ MUST_USE bool rules_check_columns(const void *rules, const Table *table, Error *
 
 /* Whether to seal a builder now, when `builder_count` of them are to share the memory that ingestion may use. */
 bool builder_is_full(const Builder *builder, uint32_t max_rows, uint32_t builder_count, const Budget *budget);
+/* The same, by memory alone, for rows that may be in several builders. */
+bool rows_fill_their_share(size_t rows, size_t bytes, uint32_t builder_count, const Budget *budget);
 
 /* For AUTO. */
 INLINE void segment_cleanup(Segment **segment) { segment_release(*segment); }

@@ -125,10 +125,10 @@ bool ingest_load(Ingest *ingest, const char *table, const char *key, const LoadR
 }
 
 bool ingest_create_table(Ingest *ingest, const char *name, const PinnedColumn *columns, uint32_t column_count,
-                         Error *err) {
+                         bool replaces, Error *err) {
     TRY(table_name_check(name, err));
     AUTO(draft_release) Draft draft = draft_make(&ingest->to, name, 0);
-    draft.commit.kind = COMMIT_CREATE;
+    draft.commit.kind = replaces ? COMMIT_REPLACE : COMMIT_CREATE;
     for (uint32_t i = 0; i < column_count; i++) {
         const PinnedColumn *column = &columns[i];
         if (schema_find(&draft.columns, column->path))

@@ -74,9 +74,10 @@ MUST_USE bool ingest_system_view(Ingest *ingest, const char *name, Arena *arena,
 
 /* Tables. */
 
-/* Pins the columns, and makes the first top-level TIMESTAMP the time column. ERR_CONFLICT when the table exists. */
+/* Pins the columns, and makes the first top-level TIMESTAMP the time column. ERR_CONFLICT when the table exists, unless
+ * it `replaces`. */
 MUST_USE bool ingest_create_table(Ingest *ingest, const char *name, const PinnedColumn *columns, uint32_t column_count,
-                                  Error *err);
+                                  bool replaces, Error *err);
 /* Takes the alteration's actions and statement, which were bound to `table`; ERR_STALE if it has been altered since.
  * Seals what the table's streams have read, and rewrites segments only for a type that their values do not read as,
  * within the limits of `execution`. */

@@ -2,13 +2,11 @@
  * and commit. Any thread may call. */
 #pragma once
 #include "ingest/loader.h"
-
-#include <sys/queue.h>
+#include "ingest/turns.h"
 
 typedef struct {
     Destination to;
-    pthread_mutex_t lock;
-    TAILQ_HEAD(, Push) pushes; /* Waiting, or being committed. */
+    Turns turns;
 } PushQueue;
 
 void push_queue_init(PushQueue *queue, const Destination *to);

@@ -6,6 +6,9 @@
 /* Takes a result's rows, in order, on the thread that runs the plan. Columns are flat and last for the call. */
 typedef struct RowSink {
     bool (*write)(struct RowSink *sink, const Batch *batch, Error *err);
+    /* Optional, for a sink that needs no order: any of the pool's workers may then call it at once, and text may be in
+     * codes. */
+    bool (*write_unordered)(struct RowSink *sink, uint32_t worker, const Batch *batch, Error *err);
 } RowSink;
 
 typedef struct Execution Execution;

@@ -93,7 +93,7 @@ static void write_tables(const Scrape *scrape, const Metric *metric) {
     for (uint32_t i = 0; scrape->gauges.maintainer && i < scrape->snapshot->table_count; i++) {
         const Table *table = scrape->snapshot->tables[i];
         const uint64_t figures[] = {table->segments.count, table->row_count, table->byte_count};
-        put_sample(scrape, metric, LABELS("table", table->name), figures[metric->which]);
+        if (!table->view) put_sample(scrape, metric, LABELS("table", table->name), figures[metric->which]);
     }
 }
 

@@ -121,6 +121,7 @@ static bool take_stream(Decoder *decoder, Table *table) {
 static void put_table(Buffer *out, const Table *table) {
     wire_put_unsigned(out, table->id);
     wire_put_text(out, table->name);
+    put_optional(out, table->view);
     wire_put_text(out, table->time_zone);
     schema_write(out, table->schema);
     wire_put_unsigned(out, table->time_declared);
@@ -142,7 +143,8 @@ static bool take_table(Decoder *decoder, Snapshot *snapshot, SegmentStore *store
     Error *err = decoder->err;
     uint64_t id = take_number(decoder);
     const char *name = take_text(decoder);
-    Table *table = table_create(id, name, take_text(decoder), err);
+    const char *view = take_optional(decoder);
+    Table *table = table_create(id, name, view, take_text(decoder), err);
     TRY(table);
     snapshot->tables[snapshot->table_count++] = table;
     Schema schema = {0};

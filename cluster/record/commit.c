@@ -2,13 +2,6 @@
 #include "cluster/record/parts.h"
 #include "cluster/table.h"
 
-static void put_optional(Buffer *out, const char *text) {
-    wire_put_unsigned(out, text != NULL);
-    if (text) wire_put_text(out, text);
-}
-
-static const char *take_optional(Decoder *decoder) { return take_flag(decoder) ? take_text(decoder) : NULL; }
-
 static void put_segments(Buffer *out, const SegmentInfo *infos, uint32_t count) {
     wire_put_unsigned(out, count);
     for (uint32_t i = 0; i < count; i++) put_segment(out, &infos[i]);
@@ -160,6 +153,7 @@ void commit_write(Buffer *out, const Commit *commit) {
     wire_put_unsigned(out, commit->kind);
     wire_put_text(out, commit->table);
     wire_put_unsigned(out, commit->table_id);
+    put_optional(out, commit->view);
     wire_put_unsigned(out, commit->column_count);
     for (uint32_t i = 0; i < commit->column_count; i++) {
         wire_put_text(out, commit->columns[i].path);
@@ -190,6 +184,7 @@ bool commit_read(Bytes record, Arena *arena, Commit *commit, Error *err) {
     commit->kind = take_small(decoder, COMMIT_EPOCH);
     commit->table = take_text(decoder);
     commit->table_id = take_number(decoder);
+    commit->view = take_optional(decoder);
     commit->columns = take_array(decoder, sizeof *commit->columns, &commit->column_count);
     for (uint32_t i = 0; i < commit->column_count; i++) {
         commit->columns[i].path = take_text(decoder);

@@ -108,3 +108,10 @@ LastRecord take_last_record(Decoder *decoder) {
     last.read_at = wire_signed(&decoder->in);
     return last;
 }
+
+void put_optional(Buffer *out, const char *text) {
+    wire_put_unsigned(out, text != NULL);
+    if (text) wire_put_text(out, text);
+}
+
+const char *take_optional(Decoder *decoder) { return take_flag(decoder) ? take_text(decoder) : NULL; }

@@ -29,3 +29,6 @@ void put_load(Buffer *out, KeyedLoad load);
 KeyedLoad take_load(Decoder *decoder);
 void put_last_record(Buffer *out, const LastRecord *last);
 LastRecord take_last_record(Decoder *decoder);
+/* Text that may be NULL. */
+void put_optional(Buffer *out, const char *text);
+const char *take_optional(Decoder *decoder);

@@ -141,8 +141,14 @@ static bool push_output(Operator *op, const Rows *rows, Error *err) {
     uint32_t column_count = op->plan->column_count;
     Vector *columns = ARENA_ARRAY(&rows->worker->scratch, Vector, column_count, err);
     TRY(columns);
-    for (uint32_t i = 0; i < column_count; i++) TRY(rows_read_flat(rows, i, &columns[i], err));
-    return sink->write(sink, &(Batch){columns, column_count, rows->set.count}, err);
+    for (uint32_t i = 0; i < column_count; i++) {
+        TRY(rows_read(rows, i, &columns[i], err));
+        if (columns[i].dictionary && !(sink->write_unordered && worth_remembering(columns[i].dictionary, rows->source)))
+            TRY(vector_flatten(&columns[i], rows->set.count, &rows->worker->scratch, err));
+    }
+    Batch batch = {columns, column_count, rows->set.count};
+    return sink->write_unordered ? sink->write_unordered(sink, rows->worker->index, &batch, err)
+                                 : sink->write(sink, &batch, err);
 }
 
 Operator *output_operator(Run *run, const Plan *plan, RowSink *sink, Error *err) {
@@ -150,5 +156,6 @@ Operator *output_operator(Run *run, const Plan *plan, RowSink *sink, Error *err)
     Output *output = operator_make(&kind, sizeof(Output), run, plan, NULL, err);
     TRY(output);
     output->sink = sink;
+    output->op.parallel = sink->write_unordered;
     return &output->op;
 }

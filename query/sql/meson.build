@@ -9,6 +9,7 @@ sources += files(
   'parse/query.c',
   'parse/select.c',
   'parse/statement.c',
+  'parse/write.c',
   'bind/aggregates.c',
   'bind/alter.c',
   'bind/call.c',
@@ -39,4 +40,6 @@ sources += files(
   'bind/terms.c',
   'bind/unnest.c',
   'bind/values.c',
+  'bind/views.c',
+  'bind/write.c',
 )

@@ -3,10 +3,11 @@
  * Everything is allocated in the caller's arena, and borrows the text, the parameters and the session's schemas.
  * An error that the text is to blame for has its line and column. Nothing is shared, so any thread may call. */
 #pragma once
+#include "base/time/time_text.h"
 #include "query/optimize/optimize.h"
 #include "segment/alteration.h"
 
-enum { SQL_MAX_BYTES = 16 << 20, SQL_MAX_PARAMETERS = 1 << 20 };
+enum { SQL_MAX_BYTES = 16 << 20, SQL_MAX_PARAMETERS = 1 << 20, VIEW_MAX_BYTES = 256 << 10 };
 
 typedef enum {
     STATEMENT_SELECT,
@@ -14,6 +15,10 @@ typedef enum {
     STATEMENT_CREATE_TABLE,
     STATEMENT_ALTER_TABLE,
     STATEMENT_DROP_TABLE,
+    STATEMENT_CREATE_TABLE_AS,
+    STATEMENT_INSERT,
+    STATEMENT_CREATE_VIEW,
+    STATEMENT_DROP_VIEW,
     STATEMENT_SHOW_TABLES,
     STATEMENT_DESCRIBE,
 } StatementKind;
@@ -43,16 +48,20 @@ typedef struct {
 
 typedef struct Select Select;
 typedef struct AlterClause AlterClause;
+typedef struct WriteClauses WriteClauses;
 
 typedef struct {
     StatementKind kind;
     Bytes text;
     const StatementOption *options;
     uint32_t option_count, parameter_count;
-    const Select *select; /* SELECT and EXPLAIN. */
+    const Select *select; /* SELECT, EXPLAIN, INSERT, CREATE TABLE AS and CREATE VIEW. */
 
-    TableName table;  /* CREATE, ALTER and DROP TABLE, and DESCRIBE. */
-    bool conditional; /* IF NOT EXISTS, or IF EXISTS. */
+    TableName table;           /* What is created, altered, dropped, inserted into or described. */
+    bool conditional;          /* IF NOT EXISTS, or IF EXISTS. */
+    bool replaces;             /* OR REPLACE. */
+    const char *view;          /* CREATE VIEW: the text to keep, which is a query. */
+    const WriteClauses *write; /* INSERT and CREATE TABLE AS. */
     const ColumnDefinition *columns;
     const AlterClause *clauses;
     uint32_t column_count, clause_count;
@@ -73,7 +82,19 @@ typedef struct Session {
     const Value *parameters;
     uint32_t parameter_count;
     OptimizeOptions optimizing;
+    /* Optional. The query of a view, for which find_table has given a schema with no columns; NULL for a table. */
+    const char *(*find_view)(struct Session *session, const char *name);
 } Session;
+
+/* Where the rows of a plan go in a table. */
+typedef struct {
+    const char *const *paths; /* For each of the plan's columns. */
+    const char *time_path;    /* Of a new table: one of `paths`, or NULL. */
+    bool time_declared;
+    const char **sort_by;
+    uint32_t sort_count;
+    TimePeriod granularity; /* No segment spans two such periods. Zero when any may. */
+} BoundWrite;
 
 typedef struct {
     /* SELECT and EXPLAIN: a plan with no PLAN_EXCHANGE yet (see query/plan/split.h), and a name for each column. */
@@ -88,10 +109,15 @@ typedef struct {
     Alteration *alterations;
     const char **warnings;
     uint32_t alteration_count, warning_count;
+    /* INSERT and CREATE TABLE AS, which have a plan too unless IF NOT EXISTS has found the table. */
+    BoundWrite write;
 } BoundStatement;
 
 MUST_USE bool statement_bind(const Statement *statement, Session *session, Arena *arena, BoundStatement *bound,
                              Error *err);
+
+/* The names and types that a view's columns have now. The schema is only for listing them. */
+MUST_USE const Schema *view_describe(Session *session, const char *name, Arena *arena, Error *err);
 
 /* A function that the binder builds itself, and that the registry therefore lacks: a conditional or an aggregate. */
 typedef struct {

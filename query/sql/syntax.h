@@ -158,6 +158,24 @@ struct AlterClause {
     Type type;
 };
 
+typedef struct {
+    DottedName name;
+    uint32_t offset;
+} WrittenColumn;
+
+typedef struct {
+    WrittenColumn *items;
+    uint32_t count;
+} WrittenColumns;
+
+/* What stands between the table's name and the query, in INSERT and CREATE TABLE AS. */
+struct WriteClauses {
+    WrittenColumns columns, time, sort_by;
+    bool by_name;
+    Bytes granularity; /* `data` is NULL when there is none. */
+    uint32_t granularity_offset;
+};
+
 /* A row's values, or any other node as a row of one. */
 INLINE uint32_t row_width(const Node *row) { return row->kind == NODE_ROW ? row->arg_count : 1; }
 INLINE const Node *row_value(const Node *row, uint32_t index) { return row->kind == NODE_ROW ? row->args[index] : row; }

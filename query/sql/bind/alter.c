@@ -69,6 +69,11 @@ bool bind_alter(Binding *binding) {
     const Statement *statement = binding->statement;
     TRY(bind_table(binding, &statement->table, !statement->conditional));
     if (!binding->bound->schema) return true;
+    if (view_of(binding, binding->bound->table)) {
+        error_set(binding->err, ERR_INVALID, "cannot alter \"%.120s\": it is a view", binding->bound->table);
+        error_hint(binding->err, "use CREATE OR REPLACE VIEW");
+        return binding_fail_at(binding, statement->table.offset);
+    }
     Schema schema = *binding->bound->schema;
     FromItem item = {.kind = FROM_TABLE, .table = statement->table};
     Source table = {&item, .schema = &schema, .table = binding->bound->table}, *sources = &table;

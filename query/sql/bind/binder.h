@@ -36,6 +36,12 @@ typedef struct OpenQuery {
     uint32_t depth;
 } OpenQuery;
 
+/* A view that is being bound, and those that read it. */
+typedef struct OpenView {
+    const struct OpenView *around;
+    const char *name;
+} OpenView;
+
 /* What the queries of one statement share. */
 typedef struct {
     const Statement *statement;
@@ -46,6 +52,10 @@ typedef struct {
     const OpenQuery *open;
     uint64_t steps, plan_terms;
     uint32_t query_count, source_count, operator_count, stage_count, expression_depth;
+    const OpenView *view;
+    bool view_is_blamed;           /* The error names one already. */
+    const SchemaColumn **inserted; /* The columns that an INSERT fills, in order. */
+    uint32_t inserted_count;
 } Binding;
 
 /* Where a column that a star took from a table came from. The path is "" for any other column. */
@@ -81,6 +91,7 @@ typedef struct {
     uint32_t scanned_count, table_number;
     Relation relation;
     const Expr **arrays; /* Of an UNNEST. */
+    const char *view;    /* The name of the one that `relation` is, or NULL. */
 } Source;
 
 typedef struct Output Output;
@@ -223,6 +234,10 @@ INLINE Terms binding_terms(Binding *binding) {
     return (Terms){binding->arena, binding->err, binding->session->calls, &binding->steps};
 }
 
+/* statement.c */
+/* Binds and plans the statement's query, and gives `binding->bound` its plan. */
+MUST_USE bool bind_result(Binding *binding, Relation *result);
+
 /* query.c */
 /* `outer` is NULL for a query that lies in no other. */
 MUST_USE bool bind_query(Binding *binding, const Select *select, Scope *outer, Relation *relation);
@@ -362,6 +377,21 @@ bool node_has_aggregate(const Node *node);
 /* pushdown.c */
 /* The plan's rows where `condition`, which may be NULL, is true. Passes on a NULL plan. */
 MUST_USE const Plan *plan_with_filter(Binding *binding, Terms *t, const Plan *plan, const Expr *condition);
+
+/* views.c */
+/* The query of a table that has been bound, if it is a view; else NULL. */
+const char *view_of(const Binding *binding, const char *name);
+MUST_USE bool bind_view(Binding *binding, const char *name, Relation *relation);
+/* Makes the current error one of that view, with no place yet. Returns NULL. */
+void *view_failed(Binding *binding, const char *name);
+MUST_USE bool bind_create_view(Binding *binding);
+MUST_USE bool check_names_differ(Binding *binding, const char *const *names, uint32_t count);
+
+/* write.c */
+MUST_USE bool bind_insert(Binding *binding);
+MUST_USE bool bind_create_table_as(Binding *binding);
+/* A value of VALUES, which in an INSERT need share no type with the others if its column holds anything. */
+MUST_USE const Expr *adapt_inserted_value(Binder *b, uint32_t column, const Expr *value);
 
 /* alter.c */
 MUST_USE bool bind_alter(Binding *binding);

@@ -134,8 +134,7 @@ static const Expr *compare_mixed_with_spelling(Terms *t, const Expr *mixed, Comp
     return term_case(t, TERM_LIST(is_number, as_spelt, as_text));
 }
 
-/* Beside JSON, text that opens an object or an array is written JSON, as in PostgreSQL. */
-static const Expr *as_written_json(Terms *t, const Expr *expr) {
+const Expr *as_written_json(Terms *t, const Expr *expr) {
     Bytes text = is_text_constant(expr) && !expr->value.null ? ascii_trim(expr->value.text) : (Bytes){0};
     Value json = {.type = TYPE(JSON)};
     if (!text.size || (*text.data != '{' && *text.data != '[')) return expr;

@@ -28,6 +28,15 @@ static bool bind_derived_table(Binder *b, Source *source) {
     return rename_columns(b->binding, &source->relation, item->alias, item->columns);
 }
 
+static bool bind_named_table(Binding *binding, Source *source) {
+    TRY(bind_table(binding, &source->item->table, true));
+    const char *name = binding->bound->table;
+    if (view_of(binding, name)) return bind_view(binding, source->view = name, &source->relation);
+    source->table = name;
+    source->schema = binding->bound->schema;
+    return true;
+}
+
 static bool bind_source(Binder *b, From *from) {
     Binding *binding = b->binding;
     const FromItem *item = from->item;
@@ -36,9 +45,7 @@ static bool bind_source(Binder *b, From *from) {
     *source = (Source){item, b->source_count, .table_number = ++binding->source_count};
     TRY(ARENA_PUSH(binding->arena, b->sources, b->source_count, source, binding->err));
     if (item->kind == FROM_TABLE) {
-        TRY(bind_table(binding, &item->table, true));
-        source->table = binding->bound->table;
-        source->schema = binding->bound->schema;
+        TRY(bind_named_table(binding, source));
     } else {
         TRY(item->kind == FROM_UNNEST ? bind_unnest_source(b, source) : bind_derived_table(b, source));
     }

@@ -21,9 +21,16 @@ static bool unnest_source(Stage *stage, Source *source, bool keeps_empty) {
     return (stage->plan = plan_unnest(stage->binder->binding, stage->plan, arrays, count, keeps_empty));
 }
 
+static const Plan *plan_view(Binding *binding, const Source *source, const Frame *frames) {
+    const Plan *plan = plan_relation(binding, &source->relation, frames);
+    if (!plan) view_failed(binding, source->view);
+    return plan ? plan : binding_fail_at(binding, source->item->offset);
+}
+
 static const Plan *plan_source(Binder *b, Source *source, const Frame *frames, uint32_t base) {
     source->offset = base;
     if (source->schema) return plan_scan(b->binding, source);
+    if (source->view) return plan_view(b->binding, source, frames);
     if (!source->arrays) return plan_relation(b->binding, &source->relation, frames);
     Stage stage = stage_make(b, frames, binding_operator(b->binding, PLAN_ONE_ROW, NULL), base, false);
     return stage.plan && unnest_source(&stage, source, false) ? stage.plan : NULL;

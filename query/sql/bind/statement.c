@@ -19,6 +19,28 @@ Plan *binding_operator(Binding *binding, PlanKind kind, const Plan *input) {
     return binding_count_operator(binding) ? plan_make(kind, input, binding->arena, binding->err) : NULL;
 }
 
+bool bind_result(Binding *binding, Relation *result) {
+    const Select *select = binding->statement->select;
+    TRY(bind_query(binding, select, NULL, result));
+    const Plan *plan = plan_relation(binding, result, NULL);
+    if (!plan) return binding_fail_at(binding, select->offset);
+    /* A lone SELECT of one table already reads only what it names. */
+    bool is_lone = binding->query_count == 1 && binding->source_count <= 1;
+    TRY(binding->bound->plan =
+            is_lone ? plan : plan_optimize(plan, &binding->session->optimizing, binding->arena, binding->err));
+    binding->bound->column_names = result->names;
+    return true;
+}
+
+static bool bind_describe(Binding *binding) {
+    BoundStatement *bound = binding->bound;
+    const TableName *name = &binding->statement->table;
+    TRY(bind_table(binding, name, true));
+    return !view_of(binding, bound->table) ||
+           (bound->schema = view_describe(binding->session, bound->table, binding->arena, binding->err)) ||
+           binding_fail_at(binding, name->offset);
+}
+
 bool statement_bind(const Statement *statement, Session *session, Arena *arena, BoundStatement *bound, Error *err) {
     *bound = (BoundStatement){0};
     if (statement->parameter_count != session->parameter_count)
@@ -31,16 +53,13 @@ bool statement_bind(const Statement *statement, Session *session, Arena *arena, 
     case STATEMENT_CREATE_TABLE: return bind_table(&binding, &statement->table, false);
     case STATEMENT_ALTER_TABLE: return bind_alter(&binding);
     case STATEMENT_DROP_TABLE:
-    case STATEMENT_DESCRIBE: return bind_table(&binding, &statement->table, !statement->conditional);
+    case STATEMENT_DROP_VIEW: return bind_table(&binding, &statement->table, !statement->conditional);
+    case STATEMENT_DESCRIBE: return bind_describe(&binding);
+    case STATEMENT_CREATE_VIEW: return bind_create_view(&binding);
+    case STATEMENT_CREATE_TABLE_AS: return bind_create_table_as(&binding);
+    case STATEMENT_INSERT: return bind_insert(&binding);
     default: break;
     }
     Relation result;
-    TRY(bind_query(&binding, statement->select, NULL, &result));
-    const Plan *plan = plan_relation(&binding, &result, NULL);
-    if (!plan) return binding_fail_at(&binding, statement->select->offset);
-    /* A lone SELECT of one table already reads only what it names. */
-    bool is_lone = binding.query_count == 1 && binding.source_count <= 1;
-    TRY(bound->plan = is_lone ? plan : plan_optimize(plan, &session->optimizing, arena, err));
-    bound->column_names = result.names;
-    return true;
+    return bind_result(&binding, &result);
 }

@@ -121,6 +121,8 @@ MUST_USE const Expr *term_compare_any(Terms *t, const Expr *array, Comparison co
 MUST_USE const Expr *term_any_between(Terms *t, const Expr *array, const Expr *low, const Expr *high);
 /* Whether `array` stands for its elements when it is compared with `other`. */
 bool means_any_element(const Expr *array, const Expr *other);
+/* Beside JSON, text that opens an object or an array is written JSON, as in PostgreSQL. */
+MUST_USE const Expr *as_written_json(Terms *t, const Expr *expr);
 MUST_USE const Expr *term_is_distinct(Terms *t, const Expr *left, const Expr *right);
 
 /* ranges.c: each returns a test on a column's own values that means the same, or else what it was given. */

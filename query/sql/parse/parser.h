@@ -89,6 +89,11 @@ MUST_USE bool parse_clauses(Parser *p, Select *select);
 MUST_USE bool parse_order_and_limits(Parser *p, Select *select);
 MUST_USE bool parse_alias(Parser *p, Name *alias);
 
+/* write.c: what follows the name in CREATE VIEW and in CREATE TABLE AS, and the word INSERT. */
+MUST_USE bool parse_view_definition(Parser *p, Statement *statement);
+MUST_USE bool parse_table_query(Parser *p, Statement *statement);
+MUST_USE bool parse_insert(Parser *p, Statement *statement);
+
 /* from.c */
 MUST_USE bool parse_table_name(Parser *p, TableName *name);
 /* Names in parentheses, if a parenthesis is next. */

@@ -57,7 +57,7 @@ static bool parse_column_definition(Parser *p, ColumnDefinition *column) {
 }
 
 static bool parse_column_definitions(Parser *p, Statement *statement) {
-    if (p->token.keyword == KW_AS) return parser_refuse(p, "CREATE TABLE AS", NULL);
+
     TRY(parser_expect(p, '('));
     if (parser_accept(p, ')')) return true;
     ColumnDefinition *columns = NULL, column;
@@ -77,7 +77,9 @@ static bool parse_column_definitions(Parser *p, Statement *statement) {
         }
     } while (parser_accept(p, ','));
     statement->columns = columns;
-    return parser_expect(p, ')');
+    TRY(parser_expect(p, ')'));
+    return p->token.keyword != KW_AS ||
+           parser_refuse(p, "a list of columns before AS", "name and CAST them in the query");
 }
 
 /* Refuses `verb` with the current word after it, if that word is in the list. */
@@ -91,28 +93,41 @@ static bool refuse_listed(Parser *p, const char *verb, const char *const *words,
 }
 
 static bool parse_create_or_drop(Parser *p, Statement *statement) {
-    static const char *const objects[] = {"VIEW", "FUNCTION", "EXTERNAL",  "INDEX",        "SCHEMA", "DATABASE",
-                                          "TEMP", "USER",     "TEMPORARY", "MATERIALIZED", NULL};
+    static const char *const objects[] = {"FUNCTION", "EXTERNAL", "INDEX",     "SCHEMA",       "DATABASE",
+                                          "TEMP",     "USER",     "TEMPORARY", "MATERIALIZED", NULL};
     bool create = p->token.keyword == KW_CREATE;
-    statement->kind = create ? STATEMENT_CREATE_TABLE : STATEMENT_DROP_TABLE;
     parser_advance(p);
-    if (p->token.keyword == KW_OR) return parser_refuse(p, "CREATE OR REPLACE", NULL);
-    TRY(refuse_listed(p, create ? "CREATE " : "DROP ", objects, NULL) && parser_expect_word(p, KW_TABLE));
+    statement->replaces = create && parser_accept_word(p, KW_OR);
+    if (statement->replaces && !parser_accept_text(p, "replace")) return parser_unexpected(p, "REPLACE");
+    TRY(refuse_listed(p, create ? "CREATE " : "DROP ", objects, NULL));
+    bool of_view = parser_accept_text(p, "view");
+    if (!of_view && !parser_accept_word(p, KW_TABLE)) return parser_unexpected(p, "TABLE or VIEW");
+    statement->kind = of_view ? (create ? STATEMENT_CREATE_VIEW : STATEMENT_DROP_VIEW)
+                              : (create ? STATEMENT_CREATE_TABLE : STATEMENT_DROP_TABLE);
+    if (statement->replaces && p->token.keyword == KW_IF) {
+        error_set(p->err, ERR_SYNTAX, "OR REPLACE and IF NOT EXISTS cannot be used together");
+        return parser_fail_at(p, parser_offset(p));
+    }
     statement->conditional = parser_accept_word(p, KW_IF);
     if (statement->conditional) TRY((!create || parser_expect_word(p, KW_NOT)) && parser_expect_word(p, KW_EXISTS));
-    return parse_table_name(p, &statement->table) && (!create || parse_column_definitions(p, statement));
+    TRY(parse_table_name(p, &statement->table));
+    if (!create) return true;
+    if (of_view) return parse_view_definition(p, statement);
+    bool has_query = p->token.keyword == KW_AS || p->token.keyword == KW_WITH;
+    return (has_query ? parse_table_query : parse_column_definitions)(p, statement);
 }
 
 static bool fail_unknown_statement(Parser *p) {
-    static const char *const writes[] = {"INSERT", "REPLACE", "COPY", NULL};
+    static const char *const writes[] = {"REPLACE", "COPY", NULL};
     static const char *const others[] = {"UPDATE", "DELETE", "MERGE",    "UNDROP", "OPTIMIZE", "TRUNCATE",
                                          "BEGIN",  "COMMIT", "ROLLBACK", "GRANT",  "USE",      NULL};
     static const Keyword known[] = {KW_SELECT, KW_WITH, KW_EXPLAIN, KW_CREATE, KW_DROP, KW_SHOW, KW_DESCRIBE, KW_SET};
-    TRY(refuse_listed(p, "", writes, "add rows with \"varve ingest\" or POST /tables/{name}/rows"));
+    TRY(refuse_listed(p, "", writes, "add rows with INSERT, \"varve ingest\" or POST /tables/{name}/rows"));
     TRY(refuse_listed(p, "", others, NULL));
     parser_unexpected(p, "a statement, such as SELECT");
     Suggestion suggestion = {.word = p->token.text};
     for (size_t i = 0; i < COUNT_OF(known); i++) suggestion_offer(&suggestion, sql_keywords[known[i]].text);
+    suggestion_offer(&suggestion, BYTES("INSERT"));
     p->err->hint[0] = '\0';
     return error_suggest(p->err, &suggestion);
 }
@@ -145,7 +160,9 @@ static bool parse_body(Parser *p, Statement *statement) {
             if (next == TOKEN_WORD || next == TOKEN_QUOTED_NAME) parser_advance(p);
         }
         return parse_table_name(p, &statement->table);
-    default: return parser_accept_text(p, "alter") ? parse_alter(p, statement) : fail_unknown_statement(p);
+    default:
+        if (parser_accept_text(p, "insert")) return parse_insert(p, statement);
+        return parser_accept_text(p, "alter") ? parse_alter(p, statement) : fail_unknown_statement(p);
     }
 }
 

@@ -162,7 +162,7 @@ static void every_pinned_type_takes_what_its_writer_makes(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         PinnedColumn column = {"v"};
         SUCCEEDS(type_parse(bytes_of(cases[i][0]), &column.type, &err));
-        SUCCEEDS(ingest_create_table(node.ingest, "t", &column, 1, &err));
+        SUCCEEDS(ingest_create_table(node.ingest, "t", &column, 1, false, &err));
         SUCCEEDS(load(arena_printf(&node.arena, &err, "{\"v\":%s}\n{\"v\":null}", cases[i][1]), NULL, NULL));
         assert_int_equal(result.stored, 2);
         SUCCEEDS(ingest_drop_table(node.ingest, "t", true, &err));
@@ -195,7 +195,7 @@ static void *push_one(void *outcome) {
 }
 
 static void small_pushes_share_a_commit_but_not_a_mistake(void **state) {
-    SUCCEEDS(ingest_create_table(node.ingest, "t", NULL, 0, &err));
+    SUCCEEDS(ingest_create_table(node.ingest, "t", NULL, 0, false, &err));
     real_append = catalog_log(node.catalog)->append;
     catalog_log(node.catalog)->append = append_late;
     pthread_t threads[PUSHERS];
@@ -236,7 +236,7 @@ static void pushed_segments_are_verified_and_must_fit_the_pins(void **state) {
     char *damaged = arena_text(&node.arena, good, &err);
     damaged[good.size / 3] ^= 1;
     FAILS(upload(UPLOAD_SEGMENTS, "t", good, (Bytes){damaged, good.size}), ERR_DATA, "second");
-    SUCCEEDS(ingest_create_table(node.ingest, "pinned", &(PinnedColumn){"n", TYPE(BOOLEAN)}, 1, &err));
+    SUCCEEDS(ingest_create_table(node.ingest, "pinned", &(PinnedColumn){"n", TYPE(BOOLEAN)}, 1, false, &err));
     FAILS(upload(UPLOAD_SEGMENTS, "pinned", good, good), ERR_CONFLICT, "pins it to BOOLEAN");
     assert_int_equal(count_files("data/segments/*"), 0);
     SUCCEEDS(upload(UPLOAD_SEGMENTS, "t", good, good));

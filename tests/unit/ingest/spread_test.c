@@ -20,7 +20,7 @@ static Snapshot *make_snapshot(uint32_t stream_count) {
                               .cluster = "",
                               .partition_count = partition_counts[i],
                               .partitions = partitions};
-        Table *table = table_create(i + 1, name, "", &err);
+        Table *table = table_create(i + 1, name, NULL, "", &err);
         SUCCEEDS(table_put_stream(table, &stream, &err));
         snapshot->tables[snapshot->table_count++] = table;
     }

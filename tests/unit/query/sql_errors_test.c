@@ -60,8 +60,7 @@ static void mistakes_have_a_place_and_advice(void **state) {
         {"SELECT sum(n) OVER () FROM t", ERR_UNSUPPORTED, 1, 15, "window", ""},
         {"SELECT 1 FROM t GROUP BY ROLLUP (n)", ERR_UNSUPPORTED, 1, 26, "ROLLUP", ""},
         {"SELECT median(n) FROM t", ERR_UNSUPPORTED, 1, 8, "median", ""},
-        {"insert into t values (1)", ERR_UNSUPPORTED, 1, 1, "INSERT", "varve ingest"},
-        {"CREATE VIEW v AS SELECT 1", ERR_UNSUPPORTED, 1, 8, "CREATE VIEW", ""},
+        {"CREATE MATERIALIZED VIEW v AS SELECT 1", ERR_UNSUPPORTED, 1, 8, "CREATE MATERIALIZED", ""},
         {"SELECT 1; SELECT 2", ERR_UNSUPPORTED, 1, 11, "more than one statement", ""},
     };
     Fixture *f = *state;
