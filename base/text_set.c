@@ -56,8 +56,15 @@ const TextMember *text_set_add(TextSet *set, Bytes text, uint64_t hash, Error *e
     return member;
 }
 
-void text_set_prefetch_member(const TextSet *set, uint64_t hash) {
-    if (set->slots) __builtin_prefetch(member_in(set->slots[hash & set->mask]));
+void text_set_prefetch_member(const TextSet *set, uint64_t hash, size_t size) {
+    const uint64_t *slots = set->slots;
+    if (!slots) return;
+    size_t mask = set->mask, at = hash & mask;
+    while (slots[at] && (slots[at] ^ hash) >> ADDRESS_BITS) at = (at + 1) & mask;
+    if (!slots[at]) return;
+    uintptr_t member = (uintptr_t)member_in(slots[at]);
+    __builtin_prefetch((void *)member);
+    __builtin_prefetch((void *)(member + sizeof(TextMember) + size - 1));
 }
 
 void text_set_release(TextSet *set) {

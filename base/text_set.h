@@ -30,5 +30,5 @@ INLINE void text_set_prefetch(const TextSet *set, uint64_t hash) {
     __builtin_prefetch(
         (void *)(slots + (hash & atomic_load_explicit(&set->mask, memory_order_relaxed)) * sizeof(uint64_t)));
 }
-/* Then starts loading the member in that slot. Not safe while another thread adds. */
-void text_set_prefetch_member(const TextSet *set, uint64_t hash);
+/* Then starts loading the member that a text of this size will be compared with. Not safe while another thread adds. */
+void text_set_prefetch_member(const TextSet *set, uint64_t hash, size_t size);

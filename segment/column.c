@@ -116,7 +116,8 @@ bool column_cells(const Column *column, Arena *arena, Cells *cells, Error *err) 
         if (block->count == block_rows(list, number)) {
             for (uint32_t i = 0; cells->rows && i < block->count; i++) cells->rows[cells->count + i] = first + i;
         } else if (block->count) {
-            kernels->list_bits(block_mask(list, block)->words, block->count, first, ids = cells->rows + cells->count);
+            Mask room;
+            kernels->list_bits(block_mask(list, block, &room), block->count, first, ids = cells->rows + cells->count);
         }
         kernels->read_integers(list, ids, first, block->count, cells->values + cells->count, nulls);
         cells->count += block->count;

@@ -69,15 +69,20 @@ void growing_release(GrowingColumn *column) {
     buffer_release(&column->source_codes);
 }
 
-/* With slack after the values, so that a reader never loads bytes that are still to be written. */
+/* With slack after the values, so that a reader never loads bytes that are still to be written. A list of rows is as
+ * good. */
+static size_t slack_after(const BlockDraft *draft) {
+    return READ_SLACK - (draft->listed ? MIN(listed_size(draft->value_count), READ_SLACK) : 0);
+}
+
 static size_t padded_size(const BlockDraft *draft) {
-    return draft->block.count ? block_draft_size(draft) + READ_SLACK : 0;
+    return draft->block.count ? block_draft_size(draft) + slack_after(draft) : 0;
 }
 
 static void pack_padded(const BlockDraft *draft, char *out) {
     if (!draft->block.count) return;
     block_draft_pack(draft, out);
-    memset(out + block_draft_size(draft), 0, READ_SLACK);
+    memset(out + block_draft_size(draft), 0, slack_after(draft));
 }
 
 static bool close_block(GrowingColumn *column, Error *err) {
@@ -144,21 +149,28 @@ Value growing_last_value(const GrowingColumn *column) {
     return value;
 }
 
+INLINE void prefetch_text(Bytes text) {
+    __builtin_prefetch(text.data);
+    __builtin_prefetch((void *)((uintptr_t)text.data + text.size - 1));
+}
+
 /* Hashes first, so that cache misses overlap. A large set has them, and so has each of a wide table's many sets, which
  * get few texts at a time. */
 static bool codes_of(GrowingColumn *column, const Bytes *texts, uint32_t count, int64_t *codes, Error *err) {
     enum { AHEAD = 16, CACHED_MEMBERS = 4096, FEW_TEXTS = 128 };
     uint64_t hashes[VECTOR_ROWS];
     bool prefetching = column->texts.count > CACHED_MEMBERS || count < FEW_TEXTS;
-    for (uint32_t i = 0; i < MIN(count, AHEAD); i++) __builtin_prefetch(texts[i].data);
+    for (uint32_t i = 0; i < MIN(count, AHEAD); i++) prefetch_text(texts[i]);
     for (uint32_t i = 0; i < count; i++) {
-        if (i + AHEAD < count) __builtin_prefetch(texts[i + AHEAD].data);
+        if (i + AHEAD < count) prefetch_text(texts[i + AHEAD]);
         hashes[i] = hash_bytes(texts[i]);
         if (prefetching) text_set_prefetch(&column->texts, hashes[i]);
     }
-    for (uint32_t i = 0; prefetching && i < MIN(count, AHEAD); i++) text_set_prefetch_member(&column->texts, hashes[i]);
+    for (uint32_t i = 0; prefetching && i < MIN(count, AHEAD); i++)
+        text_set_prefetch_member(&column->texts, hashes[i], texts[i].size);
     for (uint32_t i = 0; i < count; i++) {
-        if (prefetching && i + AHEAD < count) text_set_prefetch_member(&column->texts, hashes[i + AHEAD]);
+        if (prefetching && i + AHEAD < count)
+            text_set_prefetch_member(&column->texts, hashes[i + AHEAD], texts[i + AHEAD].size);
         TRY(code_of(column, texts[i], hashes[i], &codes[i], err));
     }
     return true;
@@ -208,12 +220,10 @@ static void prefetch_ends(const GrowingColumn *column, uint32_t last_row) {
     enum { LINE = 64 };
     for (size_t at = 0; column->open && at < MIN(column->open_capacity * sizeof(int64_t), sizeof(Mask) * 2); at += LINE)
         __builtin_prefetch((const char *)column->open + at, 1);
-    if (last_row < column->block_end || !column->masks.shared) return;
+    if (last_row < column->block_end || !column->values.shared) return;
     __builtin_prefetch(column->blocks.next, 1);
-    for (size_t at = 0; at <= sizeof(Mask); at += LINE) {
-        __builtin_prefetch((void *)((uintptr_t)column->masks.next + at), 1);
+    for (size_t at = 0; at < sizeof(Mask); at += LINE)
         __builtin_prefetch((void *)((uintptr_t)column->values.next + at), 1);
-    }
 }
 
 bool growing_append(GrowingColumn *column, const Vector *values, uint32_t count, uint32_t first_row,

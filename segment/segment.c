@@ -58,12 +58,12 @@ bool segment_field_range(const Segment *segment, const char *path, Value *low, V
 
 /* The encoding that most of the values are in. */
 static const char *block_encoding_name(const BlockList *list, unsigned *widest) {
-    static const char *const names[] = {"packed", "sparse", "runs", "patched", "constant blocks"};
+    static const char *const names[] = {"packed", "sparse", "runs", "patched", "listed", "constant blocks"};
     uint32_t values[COUNT_OF(names)] = {0}, commonest = 0;
     for (uint32_t i = 0; i < block_count_of(list->row_count); i++) {
         const Block *block = block_at(list, i);
         uint32_t encoding =
-            block->encoding == BLOCK_PACKED && !block->bits ? BLOCK_ENCODINGS : MIN(block->encoding, BLOCK_PATCHED);
+            block->encoding == BLOCK_PACKED && !block->bits ? BLOCK_ENCODINGS : MIN(block->encoding, BLOCK_LISTED);
         if ((values[encoding] += block->count) > values[commonest]) commonest = encoding;
         *widest = MAX(*widest, block->bits);
     }

@@ -163,7 +163,8 @@ INLINE void put(void *out, bool narrow, size_t i, uint64_t value) {
 
 /* Every row of a block whose mask says where its values are. */
 INLINE void expand_masked(const BlockList *list, const Block *block, void *restrict out, bool narrow) {
-    const uint64_t *words = block_mask(list, block)->words;
+    Mask room;
+    const uint64_t *words = block_mask(list, block, &room);
     uint64_t base = (uint64_t)block->min;
     uint32_t marked = count_bits(words, BLOCK_WORDS), places[BLOCK_ROWS + ROW_LIST_SLACK];
     LaneSpace space;
@@ -195,7 +196,8 @@ INLINE void read_masked(const BlockList *list, const Block *block, const uint32_
         for (uint32_t i = 0; i < count; i++) put(out, narrow, i, all[(ids ? ids[i] : first + i) % BLOCK_ROWS]);
         return;
     }
-    const uint64_t *words = block_mask(list, block)->words;
+    Mask room;
+    const uint64_t *words = block_mask(list, block, &room);
     const char *packed = block_values(list, block);
     const uint64_t base = (uint64_t)block->min, common = (uint64_t)block_common(block),
                    always = block->encoding == BLOCK_RUNS;
@@ -260,7 +262,8 @@ static void read_nulls(const BlockList *list, const Block *block, const uint32_t
         memset(nulls, 1, count);
         return;
     }
-    const uint64_t *words = block_mask(list, block)->words;
+    Mask room;
+    const uint64_t *words = block_mask(list, block, &room);
     uint32_t i = 0;
     for (; !ids && first % 8 == 0 && i + 8 <= count; i += 8) { /* Spreads the bits of a byte over eight bytes. */
         uint64_t absent = (uint8_t) ~((const uint8_t *)words)[(first % BLOCK_ROWS + i) / 8];
@@ -432,18 +435,19 @@ static uint32_t keep_members(const BlockList *list, uint32_t number, const Value
         } else if (block->encoding == BLOCK_PACKED) {
             find_members(list, block, rows, &near, found);
         } else {
-            const uint64_t *mask = block_mask(list, block)->words;
+            Mask room;
+            const uint64_t *mask = block_mask(list, block, &room);
             uint64_t by_value[BLOCK_WORDS] = {0};
             find_members(list, block, count_bits(mask, BLOCK_WORDS), &near, by_value);
             spread_over_rows(block, mask, by_value, is_member(&near, block_common(block)), found);
         }
     }
     if (block->count < rows) {
+        static const Mask none;
+        Mask room;
+        const uint64_t *present = block->count ? block_mask(list, block, &room) : none.words;
         uint64_t keep_nulls = set->has_null ? UINT64_MAX : 0;
-        for (uint32_t i = 0; i < BLOCK_WORDS; i++) {
-            uint64_t present = block->count ? block_mask(list, block)->words[i] : 0;
-            found[i] = (found[i] & present) | (keep_nulls & ~present);
-        }
+        for (uint32_t i = 0; i < BLOCK_WORDS; i++) found[i] = (found[i] & present[i]) | (keep_nulls & ~present[i]);
     }
     for (uint32_t i = 0; i < BLOCK_WORDS; i++) words[i] &= found[i];
     return examined;
@@ -498,12 +502,13 @@ static uint32_t keep_in_bitmap(const BlockList *list, uint32_t number, const Val
     const Block *block = block_at(list, number);
     uint32_t rows = block_rows(list, number);
     uint64_t found[BLOCK_WORDS] = {0}, by_value[BLOCK_WORDS] = {0};
+    Mask room;
     bool read = bits_any(words, BLOCK_WORDS) && may_meet_bitmap(block, set);
     if (read && block->encoding == BLOCK_PACKED) {
         find_in_bitmap(list, block, rows, *set, found);
-        if (block->count < rows) and_bits(found, block_mask(list, block)->words, BLOCK_WORDS);
+        if (block->count < rows) and_bits(found, block_mask(list, block, &room), BLOCK_WORDS);
     } else if (read) {
-        const uint64_t *mask = block_mask(list, block)->words;
+        const uint64_t *mask = block_mask(list, block, &room);
         bool has_common = block->encoding == BLOCK_PATCHED &&
                           bits_test(set->bits, place_in_bitmap(set, (uint64_t)block_common(block)));
         find_in_bitmap(list, block, count_bits(mask, BLOCK_WORDS), *set, by_value);
@@ -522,7 +527,7 @@ static uint32_t count_up_to(const BlockList *list, uint32_t number, int64_t valu
     for (uint32_t high = block->count; low < high;) {
         uint32_t middle = low + (high - low) / 2;
         int64_t found;
-        if (block->encoding >= BLOCK_RUNS)
+        if (block_has_repeats(block))
             read_masked(list, block, NULL, middle, 1, &found, false);
         else
             found = (int64_t)((uint64_t)block->min + packed_at(block_values(list, block), block->bits, middle));

@@ -6,6 +6,8 @@ _Static_assert(sizeof(Block) == 32, "a block's header is part of the file format
 
 /* A mask costs a bit a row and makes each value slower to reach, so it must save at least this many. */
 enum { LEAST_BITS_SAVED = 4 };
+/* A list is then at most three quarters of a mask. */
+enum { MOST_LISTED = 96 };
 
 INLINE void pack_whole_bytes(char *restrict out, const int64_t *values, size_t count, int64_t base, size_t width) {
     if (count) store64(out + packed_size(count, 8 * (unsigned)width) - 8, 0);
@@ -73,6 +75,12 @@ static int64_t choose_encoding(const int64_t *values, uint32_t rows, Block *bloc
 }
 
 static void draft_with_nulls(BlockDraft *draft, uint32_t rows) {
+    if (draft->block.count <= MIN(rows / 2, MOST_LISTED)) {
+        draft->block.encoding = BLOCK_LISTED;
+        draft->listed = draft->mask;
+        draft->mask = NULL;
+        return;
+    }
     if (draft->block.count <= rows / 2) {
         draft->block.encoding = BLOCK_SPARSE;
         return;
@@ -109,12 +117,23 @@ void block_draft(BlockDraft *draft, const int64_t *values, uint32_t count, const
                            .count = (uint16_t)count,
                            .bits = width_for((uint64_t)range.high - (uint64_t)range.low)};
     draft->mask = count && count < rows ? present : NULL;
+    draft->listed = NULL;
     draft->values = values;
     draft->value_count = count;
     if (draft->mask)
         draft_with_nulls(draft, rows);
     else if (thorough && draft->block.bits > LEAST_BITS_SAVED)
         draft_with_repeats(draft, rows);
+}
+
+void block_draft_pack(const BlockDraft *draft, char *out) {
+    pack(out, draft->values, draft->value_count, draft->block.min, draft->block.bits);
+    if (!draft->listed) return;
+    uint32_t rows[MOST_LISTED + ROW_LIST_SLACK];
+    block_kernels()->list_bits(draft->listed->words, draft->value_count, 0, rows);
+    out += packed_size(draft->value_count, draft->block.bits);
+    store64(out + listed_size(draft->value_count) - 8, 0);
+    for (size_t i = 0; i < draft->value_count; i++) store16(out + i * 2, (uint16_t)rows[i]);
 }
 
 /* `cells` are the block's own. */
@@ -168,12 +187,21 @@ bool blocks_open(BlockList *list, Bytes bytes, uint32_t row_count, BlocksHeader 
     return true;
 }
 
+static bool list_is_sound(const BlockList *list, const Block *block, uint32_t rows, size_t value_bytes) {
+    TRY(block->count && block->count < rows);
+    TRY(block->offset + packed_size(block->count, block->bits) + listed_size(block->count) + READ_SLACK <= value_bytes);
+    const uint16_t *listed = block_listed_rows(list, block);
+    for (uint32_t i = 1; i < block->count; i++) TRY(listed[i - 1] < listed[i]);
+    return listed[block->count - 1] < rows;
+}
+
 static bool block_is_sound(const BlockList *list, uint32_t number, size_t value_bytes, BlocksHeader header) {
     const Block *block = &list->blocks[number];
     uint32_t rows = block_rows(list, number), kept = rows;
     TRY(block->encoding < BLOCK_ENCODINGS && (block->bits <= 56 || block->bits == 64) && block->offset % 8 == 0);
     TRY(block->count <= rows && block->min <= block->max);
-    bool has_mask = block->encoding >= BLOCK_RUNS || (block->count && block->count < rows);
+    if (block->encoding == BLOCK_LISTED) return !header.plain && list_is_sound(list, block, rows, value_bytes);
+    bool has_mask = block_has_repeats(block) || (block->count && block->count < rows);
     TRY(has_mask || block->encoding == BLOCK_PACKED);
     TRY(!header.plain || (block->count == rows && !has_mask));
     if (has_mask) {
@@ -182,7 +210,7 @@ static bool block_is_sound(const BlockList *list, uint32_t number, size_t value_
         uint32_t marked = 0;
         for (uint32_t i = 0; i < BLOCK_WORDS; i++) marked += count_ones(words[i] & low_bits(rows - MIN(rows, i * 64)));
         for (uint32_t row = rows; row < BLOCK_ROWS; row++) TRY(!bits_test(words, row));
-        TRY(block->count == (block->encoding >= BLOCK_RUNS ? rows : marked) &&
+        TRY(block->count == (block_has_repeats(block) ? rows : marked) &&
             (block->encoding != BLOCK_RUNS || words[0] & 1));
         if (block->encoding != BLOCK_PACKED) kept = marked;
     }

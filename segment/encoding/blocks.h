@@ -7,6 +7,7 @@
  *   SPARSE   values for only the rows that the mask marks.
  *   RUNS     no NULLs; the mask marks the rows where the value changes, and only those have one.
  *   PATCHED  no NULLs; most rows hold one common value, and only the others, which the mask marks, have their own.
+ *   LISTED   as SPARSE, for so few rows that their 16-bit numbers follow the values in place of a mask.
  *
  * On disk:  | Block[block count] | Mask[mask count] | packed values | 64 zero bytes |
  * A builder's rows have the same form. */
@@ -20,7 +21,7 @@ enum {
     READ_SLACK = 64, /* Readers may load this far past the last byte they need. */
 };
 
-typedef enum { BLOCK_PACKED, BLOCK_SPARSE, BLOCK_RUNS, BLOCK_PATCHED, BLOCK_ENCODINGS } BlockEncoding;
+typedef enum { BLOCK_PACKED, BLOCK_SPARSE, BLOCK_RUNS, BLOCK_PATCHED, BLOCK_LISTED, BLOCK_ENCODINGS } BlockEncoding;
 
 typedef struct {
     int64_t min, max; /* Of the rows that are not NULL. */
@@ -73,11 +74,11 @@ INLINE uint32_t block_rows(const BlockList *list, uint32_t block) {
 INLINE const Block *block_at(const BlockList *list, uint32_t block) {
     return list->open && block == list->row_count / BLOCK_ROWS ? &list->open->block : &list->blocks[block];
 }
-INLINE const Mask *block_mask(const BlockList *list, const Block *block) {
-    return block == (const Block *)list->open ? &list->open->mask : &list->masks[block->mask];
-}
 INLINE const char *block_values(const BlockList *list, const Block *block) {
     return block == (const Block *)list->open ? list->open->values : list->values + block->offset;
+}
+INLINE bool block_has_repeats(const Block *block) {
+    return block->encoding == BLOCK_RUNS || block->encoding == BLOCK_PATCHED;
 }
 INLINE int64_t block_common(const Block *block) { return (int64_t)((uint64_t)block->min + block->common); }
 
@@ -90,10 +91,25 @@ INLINE size_t packed_size(size_t count, unsigned bits) { return ROUND_UP(count *
 /* Writes values, less `base`, in packed_size bytes. */
 void pack(char *out, const int64_t *values, size_t count, int64_t base, unsigned bits);
 
+INLINE size_t listed_size(size_t count) { return packed_size(count, 16); }
+INLINE const uint16_t *block_listed_rows(const BlockList *list, const Block *block) {
+    return (const uint16_t *)(block_values(list, block) + packed_size(block->count, block->bits));
+}
+/* The words of its mask, which for a list of rows are made in `room`. */
+INLINE const uint64_t *block_mask(const BlockList *list, const Block *block, Mask *room) {
+    if (block == (const Block *)list->open) return list->open->mask.words;
+    if (block->encoding != BLOCK_LISTED) return list->masks[block->mask].words;
+    const uint16_t *rows = block_listed_rows(list, block);
+    *room = (Mask){0};
+    for (uint32_t i = 0; i < block->count; i++) bits_set(room->words, rows[i]);
+    return room->words;
+}
+
 /* A block before it is written. Its offset and mask number are for the writer to fill in. */
 typedef struct {
     Block block;
-    const Mask *mask; /* NULL when it needs none. */
+    const Mask *mask;   /* NULL when it needs none. */
+    const Mask *listed; /* BLOCK_LISTED: the rows to list. */
     const int64_t *values;
     uint32_t value_count;
     Mask own_mask;
@@ -104,10 +120,10 @@ typedef struct {
  * `thorough` also tries the encodings that take a pass to find. */
 void block_draft(BlockDraft *draft, const int64_t *values, uint32_t count, const Mask *present, uint32_t rows,
                  bool thorough);
-INLINE size_t block_draft_size(const BlockDraft *draft) { return packed_size(draft->value_count, draft->block.bits); }
-INLINE void block_draft_pack(const BlockDraft *draft, char *out) {
-    pack(out, draft->values, draft->value_count, draft->block.min, draft->block.bits);
+INLINE size_t block_draft_size(const BlockDraft *draft) {
+    return packed_size(draft->value_count, draft->block.bits) + (draft->listed ? listed_size(draft->value_count) : 0);
 }
+void block_draft_pack(const BlockDraft *draft, char *out);
 
 typedef struct {
     uint32_t mask_count;

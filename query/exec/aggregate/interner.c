@@ -42,7 +42,7 @@ static bool add_to_set(TextSet *set, const Bytes *texts, const uint64_t *hashes,
                        uint64_t *numbers, Error *err) {
     enum { AHEAD = 8 };
     for (uint32_t i = 0; i < count + AHEAD; i++) {
-        if (i < count) text_set_prefetch_member(set, hashes[places[i]]);
+        if (i < count) text_set_prefetch_member(set, hashes[places[i]], texts[places[i]].size);
         if (i < AHEAD) continue;
         uint32_t place = places[i - AHEAD];
         const TextMember *member = text_set_add(set, texts[place], hashes[place], err);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { BIT_WIDTHS = 65, SHAPES = BIT_WIDTHS + 18 };
+enum { BIT_WIDTHS = 65, SHAPES = BIT_WIDTHS + 19 };
 
 static Value text_value(Arena *arena, const char *prefix, uint64_t number, int width) {
     Error err;
@@ -41,6 +41,7 @@ static Value value_of(uint32_t shape, uint32_t row, Arena *arena) {
     case 14: return value_boolean(random % 20 == 0);
     case 15: return value_bigint(random % 12 ? 5000 : (int64_t)(random >> 44));
     case 16: return value_bigint(row / 2000 * 1000 + (row % 2000 > 1990 ? row % 2000 - 1990 : 0));
+    case 17: return random % 8 ? value_null(TYPE(BIGINT)) : value_bigint((int64_t)(random >> 50));
     default: return value_bigint(row / 700 % 5);
     }
 }
