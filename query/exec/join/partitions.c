@@ -49,26 +49,57 @@ static void hash_key(const Vector *key, uint32_t count, uint64_t *restrict hashe
         return;
     }
     for (uint32_t i = 0; i < count; i++) {
-        uint64_t word = vector_is_null(key, i)     ? 0
-                        : layout == LAYOUT_INTEGER ? (uint64_t)key->integers[i]
-                        : layout == LAYOUT_REAL    ? (uint64_t)real_key(key->reals[i])
-                        : layout == LAYOUT_WIDE    ? hash_word((uint64_t)(key->wides[i] >> 64), (uint64_t)key->wides[i])
-                                                   : hash_bytes(key->texts[i]);
+        uint64_t word = vector_is_null(key, i)  ? 0
+                        : layout < LAYOUT_WIDE  ? (uint64_t)order_word(key, i)
+                        : layout == LAYOUT_WIDE ? hash_word((uint64_t)(key->wides[i] >> 64), (uint64_t)key->wides[i])
+                                                : hash_bytes(key->texts[i]);
         hashes[i] = hash_word(hashes[i], word);
     }
 }
 
 /* Each depth has a seed of its own, and none is that of the table that will hold a partition. */
+static void choose_by_hash(const Partitions *partitions, const Vector *columns, uint32_t key_count, uint32_t count,
+                           uint32_t *restrict numbers) {
+    const uint64_t seed = hash_word(hash_seed, partitions->division.depth),
+                   partition_count = partitions->division.count;
+    uint64_t hashes[VECTOR_ROWS];
+    for (uint32_t i = 0; i < count; i++) hashes[i] = seed;
+    for (uint32_t k = 0; k < key_count; k++) hash_key(&columns[partitions->key_places[k]], count, hashes);
+    for (uint32_t i = 0; i < count; i++) numbers[i] = (uint32_t)((hashes[i] >> 32) * partition_count >> 32);
+}
+
+/* Keys out of bounds go to the last partition. */
+static void choose_by_range(const Division *division, const int64_t *keys, uint32_t count, uint32_t *restrict numbers) {
+    const uint64_t low = (uint64_t)division->bounds.low, last = (uint64_t)division->bounds.high - low;
+    const unsigned shift = bit_width(last >> 24);
+    const uint64_t scale = ((uint64_t)division->count << 32) / ((last >> shift) + 1);
+    for (uint32_t i = 0; i < count; i++)
+        numbers[i] = (uint32_t)((MIN((uint64_t)keys[i] - low, last) >> shift) * scale >> 32);
+}
+
+static void choose_by_order(const Division *division, const Vector *values, uint32_t count,
+                            uint32_t *restrict numbers) {
+    for (uint32_t i = 0; i < count; i++) {
+        int64_t word = order_word(values, i);
+        uint32_t first = 0;
+        for (uint32_t left = division->count; left > 1; left -= left / 2)
+            first += division->starts[first + left / 2 - 1] <= word ? left / 2 : 0;
+        numbers[i] = first;
+    }
+}
+
 static void choose_partitions(const Partitions *partitions, const Worker *worker, const Vector *columns, uint32_t count,
                               uint32_t *restrict numbers) {
     const Division division = partitions->division;
     const Joiner *joiner = division.joiner;
     const bool tested = !joiner->join->key_count;
     const uint32_t key_count = tested ? joiner->key_count : joiner->join->key_count;
-    uint64_t hashes[VECTOR_ROWS], seed = hash_word(hash_seed, division.depth);
-    for (uint32_t i = 0; i < count; i++) hashes[i] = seed;
-    for (uint32_t k = 0; k < key_count; k++) hash_key(&columns[partitions->key_places[k]], count, hashes);
-    for (uint32_t i = 0; i < count; i++) numbers[i] = (uint32_t)((hashes[i] >> 32) * division.count >> 32);
+    if (division.kind == DIVIDE_BY_RANGE)
+        choose_by_range(&division, columns[partitions->key_places[division.key]].integers, count, numbers);
+    else if (division.kind == DIVIDE_BY_ORDER)
+        choose_by_order(&division, &columns[partitions->key_places[key_count]], count, numbers);
+    else
+        choose_by_hash(partitions, columns, key_count, count, numbers);
     for (uint32_t k = 0; k < key_count; k++) {
         const uint8_t *nulls = joiner->keys[k].nulls_match ? NULL : columns[partitions->key_places[k]].nulls;
         for (uint32_t i = 0; nulls && i < count; i++)
@@ -76,23 +107,36 @@ static void choose_partitions(const Partitions *partitions, const Worker *worker
     }
 }
 
-bool partitions_add(const Partitions *partitions, Worker *worker, const Vector *columns, uint32_t count, Error *err) {
+SpillStream *partition_stream(const Partitions *partitions, uint32_t number, const Worker *worker, Error *err) {
     const Division *division = &partitions->division;
     const JoinSide *side = partitions->side;
-    uint32_t numbers[VECTOR_ROWS], rows[VECTOR_ROWS], starts[MOST_PARTITIONS + 2];
+    SpillStream **stream =
+        partition_pile(partitions, number).streams + (division->writer_count > 1 ? worker->index : 0);
+    if (!*stream)
+        *stream = spill_stream_make(division->file, side->types, side->stored_count, partitions->buffer_size, err);
+    return *stream;
+}
+
+static bool append(const Partitions *partitions, uint32_t number, Worker *worker, const Vector *columns,
+                   const uint32_t *rows, uint32_t count, Error *err) {
+    SpillStream *stream = partition_stream(partitions, number, worker, err);
+    return stream && spill_append(stream, worker, columns, rows, count, err);
+}
+
+bool partitions_add(const Partitions *partitions, Worker *worker, const Vector *columns, uint32_t count, Error *err) {
+    const Division *division = &partitions->division;
+    uint32_t numbers[VECTOR_ROWS], rows[VECTOR_ROWS], starts[MOST_PARTITIONS + 2], differences = 0;
+    ASSERT(count);
     choose_partitions(partitions, worker, columns, count, numbers);
+    for (uint32_t i = 0; i < count; i++) differences |= numbers[i] ^ numbers[0];
+    if (!differences) return append(partitions, numbers[0], worker, columns, NULL, count, err);
     memset(starts, 0, (division->count + 2) * sizeof *starts);
     for (uint32_t i = 0; i < count; i++) starts[numbers[i]]++;
     for (uint32_t p = 0; p <= division->count; p++) starts[p + 1] += starts[p];
     for (uint32_t i = count; i--;) rows[--starts[numbers[i]]] = i;
-    for (uint32_t p = 0; p <= division->count; p++) {
-        if (starts[p] == starts[p + 1]) continue;
-        SpillStream **stream = partition_pile(partitions, p).streams + (division->writer_count > 1 ? worker->index : 0);
-        if (!*stream)
-            TRY(*stream =
-                    spill_stream_make(division->file, side->types, side->stored_count, partitions->buffer_size, err));
-        TRY(spill_append(*stream, worker, columns, rows + starts[p], starts[p + 1] - starts[p], err));
-    }
+    for (uint32_t p = 0; p <= division->count; p++)
+        TRY(starts[p] == starts[p + 1] ||
+            append(partitions, p, worker, columns, rows + starts[p], starts[p + 1] - starts[p], err));
     return true;
 }
 

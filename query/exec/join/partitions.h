@@ -1,4 +1,4 @@
-/* query/exec/join/partitions.h: one side of a join on disk, divided by a hash of its keys.
+/* query/exec/join/partitions.h: one side of a join on disk, divided by its keys.
  *
  * A row with a NULL key that equals nothing may go to any partition, so such rows are spread evenly. But where the keys
  * are those that IN tests, a NULL makes the row doubtful beside every row of the other side, and it is set apart. */
@@ -27,13 +27,28 @@ bool pile_has_more(PileReader *reader);
 /* Only when it has more. Starts a batch of the worker's, for which the rows last. */
 MUST_USE bool pile_read(PileReader *reader, Worker *worker, Batch *batch, Error *err);
 
+typedef enum {
+    DIVIDE_BY_HASH,
+    DIVIDE_BY_RANGE, /* Of one integer key, in equal stretches. Dense keys stay dense, and sorted rows together. */
+    DIVIDE_BY_ORDER, /* By what ASOF orders by, ascending. A row's match may then lie in another partition. */
+} DivisionKind;
+
 /* The same for both sides. */
 typedef struct {
     const Joiner *joiner;
     SpillFile *file;
     uint32_t count, writer_count;
     uint32_t depth; /* How often the rows have been divided before. */
+    DivisionKind kind;
+    uint32_t key; /* DIVIDE_BY_RANGE: which, and its bounds on the right side. */
+    Bounds bounds;
+    const int64_t *starts; /* DIVIDE_BY_ORDER: the least order_word of each partition after the first. */
 } Division;
+
+/* For a DOUBLE or an integer layout: a number that sorts as the row's value does. */
+INLINE int64_t order_word(const Vector *values, uint32_t row) {
+    return type_layout(values->type) == LAYOUT_REAL ? real_key(values->reals[row]) : values->integers[row];
+}
 
 typedef struct {
     Division division;
@@ -51,6 +66,8 @@ MUST_USE bool partitions_start(Partitions *partitions, Division division, const 
 /* `columns` are the side's stored ones, flat. If there are several writers, each is the worker of that number. */
 MUST_USE bool partitions_add(const Partitions *partitions, Worker *worker, const Vector *columns, uint32_t count,
                              Error *err);
+/* The one that the worker writes. */
+MUST_USE SpillStream *partition_stream(const Partitions *partitions, uint32_t number, const Worker *worker, Error *err);
 MUST_USE bool partitions_flush(const Partitions *partitions, Worker *worker, Error *err);
 
 INLINE Pile partition_pile(const Partitions *partitions, uint32_t number) {

@@ -40,6 +40,7 @@ typedef struct {
     size_t held;
     uint64_t left_rows;
     SpillStream *unsettled; /* NULL in the last pass, and when nothing is written back. */
+    SpillStream *unmatched;
     Error *err;
 } Pass;
 
@@ -178,12 +179,14 @@ static bool probe_and_settle(Pass *pass, const Batch *batch, const Rows *rows) {
     TRY(learn(pass, known, found, count));
     bool match_settles = join_gives_only_left(join->kind), null_settles = !pile_has_more(&pass->right);
     for (uint32_t i = 0; i < count; i++) {
-        if (pass->unsettled && !(match_settles && known->integers[i]) && !(null_settles && known->nulls[i]))
+        if (pass->unsettled ? !(match_settles && known->integers[i]) && !(null_settles && known->nulls[i])
+                            : pass->unmatched && !known->integers[i])
             open[open_count++] = i;
         else if (is_passed_on(join, known->integers[i]))
             passed[passed_count++] = i;
     }
-    TRY(!open_count || spill_append(pass->unsettled, pass->worker, columns, open, open_count, pass->err));
+    TRY(!open_count || spill_append(pass->unsettled ? pass->unsettled : pass->unmatched, pass->worker, columns, open,
+                                    open_count, pass->err));
     return !passed_count || pass->part.op.satisfied || pass_on(pass, rows, known, passed, passed_count);
 }
 
@@ -202,12 +205,14 @@ static bool pass_over(Pass *pass, Pile left, bool settles) {
     return !part->matched || probe_push_held(part, pass->worker, pass->err);
 }
 
-bool passes_join(Passes *passes, Worker *worker, Pile left, Pile right, Pile doubtful, Error *err) {
+bool passes_join(Passes *passes, Worker *worker, Piles piles, Error *err) {
     const Joiner *joiner = passes->joiner;
     const Join *join = joiner->join;
-    AUTO(release_part) Pass pass = {passes, worker, {right}, {doubtful}, .err = err};
+    AUTO(release_part)
+    Pass pass = {passes, worker, {piles.right}, {piles.doubtful}, .unmatched = piles.unmatched, .err = err};
+    Pile left = piles.left;
     SpillStream *written = NULL; /* After a failure, streams go with their file. */
-    bool last = !right_rows_left(&pass) && join_needs_match(join->kind);
+    bool last = !right_rows_left(&pass) && join_needs_match(join->kind) && !piles.unmatched;
     while (!last && !joiner->op.next->satisfied) {
         pass.left_rows = pile_size(left).rows;
         if (!pass.left_rows && !join_pads_left(join->kind) && join->kind != JOIN_RIGHT_ANTI) break;
@@ -219,7 +224,7 @@ bool passes_join(Passes *passes, Worker *worker, Pile left, Pile right, Pile dou
             TRY(pass.unsettled =
                     spill_stream_make(passes->file, passes->types, passes->column_count, buffer_size, err));
         }
-        TRY(pass_over(&pass, left, pass.unsettled || written));
+        TRY(pass_over(&pass, left, pass.unsettled || written || piles.unmatched));
         release_part(&pass);
         spill_drop(written);
         written = pass.unsettled;

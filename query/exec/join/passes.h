@@ -20,5 +20,12 @@ typedef struct {
 MUST_USE bool passes_open(Passes *passes, const JoinSide *left, Error *err);
 /* What one worker may hold now. */
 size_t passes_allowance(const Passes *passes);
-/* `doubtful` are more right rows, which can turn a JOIN_MARK's false into NULL and nothing else. */
-MUST_USE bool passes_join(Passes *passes, Worker *worker, Pile left, Pile right, Pile doubtful, Error *err);
+
+typedef struct {
+    Pile left, right;
+    Pile doubtful; /* More right rows, which can turn a JOIN_MARK's false into NULL and nothing else. */
+    SpillStream
+        *unmatched; /* For ASOF; may be NULL. Takes the left rows without a match, to try them on farther rows. */
+} Piles;
+
+MUST_USE bool passes_join(Passes *passes, Worker *worker, Piles piles, Error *err);

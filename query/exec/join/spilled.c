@@ -1,5 +1,6 @@
 #include "query/exec/join/spilled.h"
 
+#include "base/sort.h"
 #include "query/exec/join/passes.h"
 
 enum {
@@ -13,7 +14,26 @@ struct Spilled {
     Passes passes;
     JoinSide left_side;
     Partitions left, right;
+    uint64_t right_rows;
 };
+
+/* The range is taken only where the rows may fill it, and so where no stray key has stretched it. */
+static void prefer_range(Division *division) {
+    enum { MOST_VALUES_PER_ROW = 64, LEAST_VALUES_PER_PARTITION = 256 };
+    const Joiner *joiner = division->joiner;
+    uint64_t widest = (uint64_t)division->count * LEAST_VALUES_PER_PARTITION;
+    for (uint32_t k = 0; k < joiner->join->key_count; k++) {
+        Bounds bounds = joiner->held.facts[joiner->right_count + k].bounds;
+        uint64_t last = (uint64_t)bounds.high - (uint64_t)bounds.low;
+        if (type_layout(joiner->keys[k].right->type) != LAYOUT_INTEGER || joiner->keys[k].nulls_match ||
+            last < widest || last / MOST_VALUES_PER_ROW > joiner->op.plan->right->estimated_rows)
+            continue;
+        widest = last;
+        division->kind = DIVIDE_BY_RANGE;
+        division->key = k;
+        division->bounds = bounds;
+    }
+}
 
 Spilled *spilled_make(Joiner *joiner, size_t allowance, double expected, Error *err) {
     const Run *run = joiner->op.run;
@@ -23,8 +43,10 @@ Spilled *spilled_make(Joiner *joiner, size_t allowance, double expected, Error *
     double wanted = MAX(USUAL_PARTITIONS, expected / (double)(allowance + 1) * run->worker_count * PARTITIONS_PER_FIT);
     size_t buffer_bytes = allowance / BUFFERS_SHARE;
     uint32_t count = joiner->key_count ? partitions_affordable(wanted, run->worker_count, buffer_bytes) : 1;
-    TRY(partitions_start(&spilled->right, (Division){joiner, spilled->passes.file, count, run->worker_count},
-                         &joiner->right, joiner->right_count, buffer_bytes, &joiner->arena, err));
+    Division division = {joiner, spilled->passes.file, count, run->worker_count};
+    prefer_range(&division);
+    TRY(partitions_start(&spilled->right, division, &joiner->right, joiner->right_count, buffer_bytes, &joiner->arena,
+                         err));
     return spilled;
 }
 
@@ -32,18 +54,19 @@ bool spilled_add_right(const Spilled *spilled, Worker *worker, const Vector *col
     return partitions_add(&spilled->right, worker, columns, count, err);
 }
 
-bool spilled_end_right(const Spilled *spilled, Error *err) {
-    return partitions_flush(&spilled->right, spilled->passes.joiner->op.run->workers, err);
+bool spilled_end_right(Spilled *spilled, Error *err) {
+    TRY(partitions_flush(&spilled->right, spilled->passes.joiner->op.run->workers, err));
+    spilled->right_rows = pile_size(partitions_all(&spilled->right)).rows;
+    return true;
 }
 
-uint64_t spilled_right_rows(const Spilled *spilled) { return pile_size(partitions_all(&spilled->right)).rows; }
+uint64_t spilled_right_rows(const Spilled *spilled) { return spilled->right_rows; }
 
 const JoinSide *spilled_open_left(Spilled *spilled, const Shape *input, const Expr *const *more, uint32_t more_count,
                                   Error *err) {
     Joiner *joiner = spilled->passes.joiner;
     Run *run = joiner->op.run;
     JoinSide *side = &spilled->left_side;
-    /* Every spilled join above this one has buffers too, and none is full yet, so each takes less than its share. */
     size_t buffer_bytes = spill_allowance(run->execution, 0) / BUFFERS_SHARE;
     TRY(side_open(side, run, input, joiner->op.plan->input, joiner->left_count, more, more_count, err) &&
         passes_open(&spilled->passes, side, err) &&
@@ -78,42 +101,115 @@ static double count_parts(const Joiner *joiner, SpillSize size, size_t allowance
     return (double)joiner_memory_for(joiner, held) / (double)allowance;
 }
 
-/* `rows_before` is how many right rows were divided to give these. */
-static bool join_pair(Spilled *spilled, Worker *worker, Pile left, Pile right, uint32_t depth, uint64_t rows_before,
-                      Error *err) {
+/* Two piles that hold the same keys, and what was divided to give them. */
+typedef struct {
+    Spilled *spilled;
+    Worker *worker;
+    Pile left, right;
+    uint32_t depth, sibling_count;
+    uint64_t rows_before; /* Of the right side. */
+} Pair;
+
+static bool join_and_drop(const Pair *pair, Pile left, Pile right, SpillStream *unmatched, Error *err) {
+    Spilled *spilled = pair->spilled;
+    TRY(passes_join(&spilled->passes, pair->worker,
+                    (Piles){left, right, partitions_doubtful(&spilled->right), unmatched}, err));
+    pile_drop(left);
+    pile_drop(right);
+    return true;
+}
+
+/* Chooses the partitions' starts from a sample of the right side. */
+static bool sample_order(const Pair *pair, Division *division, Arena *arena, Error *err) {
+    enum { BATCHES_PER_PARTITION = 8, ROWS_PER_BATCH = 8 };
+    const Joiner *joiner = division->joiner;
+    uint32_t column = joiner->right.places[joiner->right_count + joiner->key_count], count = 0;
+    uint32_t batch_count = pile_size(pair->right).batches,
+             stride = DIVIDE_UP(batch_count, division->count * BATCHES_PER_PARTITION);
+    AUTO(arena_release) Arena scratch = arena_make(arena->budget);
+    SortColumn sample = {0};
+    uint32_t most = DIVIDE_UP(batch_count, stride) * ROWS_PER_BATCH,
+             *order = ARENA_ARRAY(&scratch, uint32_t, most, err);
+    int64_t *starts = ARENA_ARRAY(arena, int64_t, division->count, err);
+    TRY(order && starts && vector_make(&sample.values, TYPE(BIGINT), most, &scratch, err));
+    PileReader reader = {pair->right};
+    for (uint32_t number = 0; pile_has_more(&reader); number++) {
+        Batch batch;
+        if (number % stride) {
+            reader.batch++;
+            continue;
+        }
+        TRY(pile_read(&reader, pair->worker, &batch, err));
+        for (uint32_t i = 0; i < ROWS_PER_BATCH; i++)
+            sample.values.integers[count++] = order_word(&batch.columns[column], i * batch.row_count / ROWS_PER_BATCH);
+    }
+    TRY(sort_rows(&sample, 1, count, arena->budget, order, err));
+    for (uint32_t i = 1; i < division->count; i++)
+        starts[i - 1] = sample.values.integers[order[(uint64_t)i * count / division->count]];
+    division->starts = starts;
+    return true;
+}
+
+/* A left row starts in the partition of its own value, and moves to the next farther one until it has a match. */
+static bool join_in_order(const Pair *pair, const Partitions *lefts, const Partitions *rights, Error *err) {
+    uint32_t count = lefts->division.count;
+    bool looks_back = lefts->division.joiner->join->order & COMPARE_GREATER;
+    for (uint32_t done = 0; done < count; done++) {
+        uint32_t number = looks_back ? count - 1 - done : done;
+        SpillStream *farther = NULL;
+        if (done + 1 < count)
+            TRY(farther = partition_stream(lefts, looks_back ? number - 1 : number + 1, pair->worker, err));
+        TRY(join_and_drop(pair, partition_pile(lefts, number), partition_pile(rights, number), farther, err) &&
+            (!farther || spill_flush(farther, pair->worker, err)));
+    }
+    return true;
+}
+
+/* A pile far beyond its share is mostly a few keys, which no hash will part. */
+static bool divides_by_order(const Pair *pair, uint64_t rows) {
+    const Joiner *joiner = pair->spilled->passes.joiner;
+    return joiner->join->order && type_layout(joiner->join->ordered.right->type) < LAYOUT_WIDE &&
+           (!joiner->key_count || rows > pair->rows_before / pair->sibling_count * 3);
+}
+
+static bool join_pair(const Pair *pair, Error *err) {
+    Spilled *spilled = pair->spilled;
     const Joiner *joiner = spilled->passes.joiner;
     if (joiner->op.next->satisfied) return true;
-    SpillSize left_size = pile_size(left), right_size = pile_size(right);
-    size_t allowance = passes_allowance(&spilled->passes);
-    double parts = count_parts(joiner, right_size, allowance);
+    SpillSize left = pile_size(pair->left), right = pile_size(pair->right);
+    size_t allowance = passes_allowance(&spilled->passes), buffer_bytes = allowance / 2;
+    double parts = count_parts(joiner, right, allowance);
     /* Dividing writes and reads both sides once more; passes read the left side once for each part. */
-    bool divides = joiner->key_count && depth < MOST_DEPTH && right_size.rows < rows_before - rows_before / 8 &&
-                   (parts - 1) * (double)left_size.bytes > 2 * (double)(left_size.bytes + right_size.bytes);
-    if (!divides) {
-        TRY(passes_join(&spilled->passes, worker, left, right, partitions_doubtful(&spilled->right), err));
-        pile_drop(left);
-        pile_drop(right);
-        return true;
-    }
+    bool repays = (parts - 1) * (double)left.bytes > 2 * (double)(left.bytes + right.bytes);
+    bool by_order = divides_by_order(pair, right.rows),
+         by_hash = joiner->key_count && pair->depth < MOST_DEPTH &&
+                   (pair->depth == 1 || right.rows < pair->rows_before - pair->rows_before / 8);
+    if (!repays || !(by_order || by_hash)) return join_and_drop(pair, pair->left, pair->right, NULL, err);
+
     AUTO(arena_release) Arena arena = arena_make(joiner->arena.budget);
-    size_t buffer_bytes = allowance / 2;
-    Division division = {joiner, spilled->passes.file,
-                         partitions_affordable(parts * PARTITIONS_PER_FIT, 1, buffer_bytes), 1, depth};
+    uint32_t count = partitions_affordable(parts * PARTITIONS_PER_FIT, 1, buffer_bytes);
+    Division division = {joiner, spilled->passes.file, count,
+                         1,      pair->depth,          by_order ? DIVIDE_BY_ORDER : DIVIDE_BY_HASH};
     Partitions lefts, rights;
-    TRY(partitions_start(&rights, division, &joiner->right, joiner->right_count, buffer_bytes, &arena, err) &&
+    TRY((!by_order || sample_order(pair, &division, &arena, err)) &&
+        partitions_start(&rights, division, &joiner->right, joiner->right_count, buffer_bytes, &arena, err) &&
         partitions_start(&lefts, division, &spilled->left_side, joiner->left_count, buffer_bytes, &arena, err) &&
-        divide(&rights, right, worker, err) && divide(&lefts, left, worker, err));
-    for (uint32_t i = 0; i < division.count; i++)
-        TRY(join_pair(spilled, worker, partition_pile(&lefts, i), partition_pile(&rights, i), depth + 1,
-                      right_size.rows, err));
+        divide(&rights, pair->right, pair->worker, err) && divide(&lefts, pair->left, pair->worker, err));
+    if (by_order) return join_in_order(pair, &lefts, &rights, err);
+    for (uint32_t i = 0; i < count; i++)
+        TRY(join_pair(&(Pair){spilled, pair->worker, partition_pile(&lefts, i), partition_pile(&rights, i),
+                              pair->depth + 1, count, right.rows},
+                      err));
     return true;
 }
 
 static bool join_partition(void *context, uint32_t worker, size_t number, Error *err) {
     Spilled *spilled = context;
-    return join_pair(spilled, &spilled->passes.joiner->op.run->workers[worker],
-                     partition_pile(&spilled->left, (uint32_t)number),
-                     partition_pile(&spilled->right, (uint32_t)number), 1, UINT64_MAX, err);
+    return join_pair(&(Pair){spilled, &spilled->passes.joiner->op.run->workers[worker],
+                             partition_pile(&spilled->left, (uint32_t)number),
+                             partition_pile(&spilled->right, (uint32_t)number), 1, spilled->right.division.count,
+                             spilled->right_rows},
+                     err);
 }
 
 bool spilled_join(Spilled *spilled, Error *err) {
@@ -125,7 +221,8 @@ bool spilled_join(Spilled *spilled, Error *err) {
     spilled->passes.worker_count = 1;
     Pile doubtful = partitions_doubtful(&spilled->left);
     if (pile_size(doubtful).rows)
-        TRY(passes_join(&spilled->passes, run->workers, doubtful, (Pile){0}, partitions_all(&spilled->right), err));
+        TRY(passes_join(&spilled->passes, run->workers, (Piles){doubtful, .doubtful = partitions_all(&spilled->right)},
+                        err));
     spilled->passes.worker_count = MIN(pool_threads(pool), count);
     return pool_run(pool, count, join_partition, spilled, err);
 }

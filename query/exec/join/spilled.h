@@ -11,7 +11,7 @@ MUST_USE Spilled *spilled_make(Joiner *joiner, size_t allowance, double expected
 /* `columns` are those that the joiner's `right` stores, flat. Any worker may call. */
 MUST_USE bool spilled_add_right(const Spilled *spilled, Worker *worker, const Vector *columns, uint32_t count,
                                 Error *err);
-MUST_USE bool spilled_end_right(const Spilled *spilled, Error *err);
+MUST_USE bool spilled_end_right(Spilled *spilled, Error *err);
 uint64_t spilled_right_rows(const Spilled *spilled);
 
 /* `more` are the values to keep after the columns. */
