@@ -50,13 +50,19 @@ static Parcel *retain_offered(Exchanges *exchanges, uint64_t id, uint32_t bucket
     return NULL;
 }
 
+typedef struct {
+    PieceSink sink;
+    RpcServed *call;
+} RemoteReader;
+
+static bool send_piece(PieceSink *sink, Bytes piece, bool is_last, Error *err) {
+    return rpc_reply(((RemoteReader *)sink)->call, &(RpcMessage){.raw = piece}, is_last, err);
+}
+
 static bool send_bucket(void *context, RpcServed *call, const RpcMessage *message, Error *err) {
     const BucketRequest *request = (const BucketRequest *)message->body;
     AUTO(parcel_cleanup) Parcel *parcel = retain_offered(context, request->parcel, request->bucket, err);
-    TRY(parcel);
-    for (const RowPiece *piece = parcel->buckets[request->bucket].first; piece; piece = piece->next)
-        TRY(rpc_reply(call, &(RpcMessage){.raw = buffer_bytes(&piece->bytes)}, !piece->next, err));
-    return true;
+    return parcel && parcel_send(parcel, request->bucket, &(RemoteReader){{send_piece}, call}.sink, err);
 }
 
 void exchanges_start(Exchanges *exchanges, Rpc *rpc) {
@@ -70,6 +76,7 @@ void exchanges_stop(Exchanges *exchanges) {
 }
 
 typedef struct {
+    PieceSink pieces;
     const ExchangeInput *input;
     uint32_t bucket;
     const Plan *exchange;
@@ -96,13 +103,17 @@ static bool start_calls(Exchanges *exchanges, Pull *pull, Error *err) {
     return true;
 }
 
-static bool read_own(Exchanges *exchanges, const Pull *pull, Error *err) {
+static bool take_piece(PieceSink *sink, Bytes piece, bool is_last, Error *err) {
+    const Pull *pull = (Pull *)sink;
+    return row_piece_replay(piece, pull->exchange, pull->execution->budget, pull->sink, err);
+}
+
+static bool read_own(Exchanges *exchanges, Pull *pull, Error *err) {
     const ExchangeInput *input = pull->input;
     for (size_t i = 0; i < input->n_parcels; i++) {
         if (pull->calls[i]) continue;
         AUTO(parcel_cleanup) Parcel *parcel = retain_offered(exchanges, input->parcels[i]->id, pull->bucket, err);
-        TRY(parcel &&
-            row_bytes_replay(&parcel->buckets[pull->bucket], pull->exchange, pull->execution->budget, pull->sink, err));
+        TRY(parcel && parcel_send(parcel, pull->bucket, &pull->pieces, err));
     }
     return true;
 }
@@ -116,7 +127,7 @@ static bool read_remote(Pull *pull, Error *err) {
             if (outcome == RPC_PENDING) continue;
             moved = true;
             if (outcome == RPC_REPLY) {
-                TRY(row_piece_replay(reply.raw, pull->exchange, pull->execution->budget, pull->sink, err));
+                TRY(take_piece(&pull->pieces, reply.raw, false, err));
             } else if (outcome == RPC_DONE) {
                 pull->calls[i] = NULL;
                 pull->open_count--;
@@ -134,8 +145,13 @@ static bool read_remote(Pull *pull, Error *err) {
 bool exchanges_read(Exchanges *exchanges, const ExchangeInput *input, uint32_t bucket, const Plan *exchange,
                     const Execution *execution, RowSink *sink, Error *err) {
     AUTO(arena_release) Arena arena = arena_make(execution->budget);
-    Pull pull = {input,     bucket, exchange,
-                 execution, sink,   .calls = ARENA_ZEROS(&arena, RpcCall *, input->n_parcels, err)};
+    Pull pull = {{take_piece},
+                 input,
+                 bucket,
+                 exchange,
+                 execution,
+                 sink,
+                 .calls = ARENA_ZEROS(&arena, RpcCall *, input->n_parcels, err)};
     bool read =
         pull.calls && start_calls(exchanges, &pull, err) && read_own(exchanges, &pull, err) && read_remote(&pull, err);
     rpc_inbox_close(pull.inbox);

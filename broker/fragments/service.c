@@ -160,9 +160,10 @@ static bool add_figures(Serving *serving, const Plan *plan, Error *err) {
 static bool run_into_parcel(Serving *serving, const Plan *exchange, Parcel **kept, Error *err) {
     const FragmentRequest *request = serving->request;
     if (exchange->kind != PLAN_EXCHANGE || request->bucket_count > MOST_BUCKETS) return malformed(err);
-    Parcel *parcel = *kept = parcel_create(exchange, request->bucket_count, request->keep_above, serving->budget.parent,
-                                           serving->budget.limit, err);
-    TRY(parcel && run_fragment(serving, exchange->input, &parcel->sink, err) && add_figures(serving, exchange, err));
+    Parcel *parcel = *kept =
+        parcel_create(exchange, request->bucket_count, request->keep_above, &serving->execution, err);
+    TRY(parcel && run_fragment(serving, exchange->input, &parcel->sink, err) &&
+        parcel_close(parcel, &serving->end.spilled_bytes, err) && add_figures(serving, exchange, err));
     Bytes rows = {0};
     if (serving->end.n_lacking) return serving->replies->write(serving->replies, rows, &serving->end, err);
     if (parcel_is_kept(parcel)) TRY(exchanges_offer(&serving->service->exchanges, parcel, err));

@@ -52,8 +52,7 @@ static bool name_parcel(Scatter *scatter, ExchangeInput *input, uint32_t node, u
 }
 
 static bool start_own_parcel(const Runner *runner, Step *step, const Plan *exchange, Error *err) {
-    const Budget *budget = runner->scatter->execution->budget;
-    return (step->own = parcel_create(exchange, runner->bucket_count, 0, budget->parent, budget->limit, err));
+    return (step->own = parcel_create(exchange, runner->bucket_count, 0, runner->scatter->execution, err));
 }
 
 /* Tells a request where a step's rows are. Servers that had few have sent them here, and this node offers those. */
@@ -69,7 +68,8 @@ static bool add_input(const Runner *runner, Step *step, FragmentRequest *request
                                                    &step->own->sink, err));
     }
     if (step->own->row_count)
-        TRY(exchanges_offer(&scatter->service->exchanges, step->own, err) &&
+        TRY(parcel_close(step->own, &scatter->execution->stats.spilled_bytes, err) &&
+            exchanges_offer(&scatter->service->exchanges, step->own, err) &&
             name_parcel(scatter, input, scatter->members->self, step->own->id, err));
     scatter->summary->exchanges++;
     return ARENA_PUSH(scatter->arena, request->inputs, request->n_inputs, input, err);

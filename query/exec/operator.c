@@ -54,7 +54,9 @@ void *operator_make(const OperatorKind *kind, size_t size, Run *run, const Plan 
     TRY(op);
     *op = (Operator){.kind = kind, .run = run, .plan = plan, .next = next};
     /* Those that do one step of the plan together share a meter, so the rows that pass between them are not counted. */
-    if (next && next->plan == plan && next->next)
+    if (run->meter)
+        op->meter = run->meter;
+    else if (next && next->plan == plan && next->next)
         op->meter = next->meter;
     else
         TRY(run_add_meter(run, plan, &op->meter, err));

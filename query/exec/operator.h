@@ -49,6 +49,7 @@ typedef struct {
     Worker *workers;
     uint32_t worker_count;
     Arena *arena; /* For the whole run, on the calling thread. */
+    Meter *meter; /* Set in the copy that an operator makes others with, which then count as part of it. */
 } Run;
 
 /* An arena for each worker, released with the run. */

@@ -19,11 +19,8 @@ static Plan *copy_over(const Plan *plan, const Plan *input, Arena *arena, Error 
     return copy;
 }
 
-/* The aggregate that merges what another gives through an exchange. */
-static Plan *merge_over(const Plan *exchange, Arena *arena, Error *err) {
-    TRY(exchange);
-    const Plan *below = exchange->input;
-    Plan *merge = copy_over(below, exchange, arena, err);
+Plan *plan_merging(const Plan *below, const Plan *input, Arena *arena, Error *err) {
+    Plan *merge = copy_over(below, input, arena, err);
     const Expr **columns = ARENA_ARRAY(arena, const Expr *, below->column_count, err);
     Aggregate *aggregates = ARENA_ARRAY(arena, Aggregate, below->aggregate_count, err);
     TRY(merge && columns && aggregates);
@@ -40,12 +37,21 @@ static Plan *merge_over(const Plan *exchange, Arena *arena, Error *err) {
     return plan_derive_types(merge, arena, err) ? merge : NULL;
 }
 
-/* Every group crosses the exchange: no server can know which will pass HAVING or rank highest. */
-static Plan *exchange_partial(const Plan *aggregate, Arena *arena, Error *err) {
+Plan *plan_partial(const Plan *aggregate, Arena *arena, Error *err) {
     Plan *partial = copy_over(aggregate, aggregate->input, arena, err);
     TRY(partial);
     partial->partial = true;
-    return plan_derive_types(partial, arena, err) ? plan_make(PLAN_EXCHANGE, partial, arena, err) : NULL;
+    return plan_derive_types(partial, arena, err) ? partial : NULL;
+}
+
+static Plan *merge_over(const Plan *exchange, Arena *arena, Error *err) {
+    return exchange ? plan_merging(exchange->input, exchange, arena, err) : NULL;
+}
+
+/* Every group crosses the exchange: no server can know which will pass HAVING or rank highest. */
+static Plan *exchange_partial(const Plan *aggregate, Arena *arena, Error *err) {
+    const Plan *partial = plan_partial(aggregate, arena, err);
+    return partial ? plan_make(PLAN_EXCHANGE, partial, arena, err) : NULL;
 }
 
 /* Without keys, the values of DISTINCT aggregates are shared out. Each server then sees other values, so their results

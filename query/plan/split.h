@@ -23,6 +23,11 @@ typedef struct {
 /* Each server's rows may reach a gather in any order, or not at all if it has no segments. */
 MUST_USE bool plan_split(const Plan *plan, const SplitRules *rules, Arena *arena, SplitPlans *plans, Error *err);
 
+/* An aggregate in two steps, for servers and for spill files: its partial form, and the aggregate that merges rows of
+ * `below` as they come out of `input`. */
+MUST_USE Plan *plan_partial(const Plan *aggregate, Arena *arena, Error *err);
+MUST_USE Plan *plan_merging(const Plan *below, const Plan *input, Arena *arena, Error *err);
+
 typedef struct {
     const Plan **items;
     uint32_t count;

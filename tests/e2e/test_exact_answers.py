@@ -42,10 +42,8 @@ def test_every_group_has_its_whole_aggregate_and_none_is_hidden(server, load, fu
     assert sorted(server.rows(sql)) == expected
     for options in PATHS:
         assert [row[1:] for row in server.rows(f"{sql} LIMIT 100", **options)] == [(2, 3)] * 100
-    try:
-        assert sorted(server.rows(sql, memory="1MiB")) == expected
-    except VarveError as error:
-        assert "memory" in error.message
+    spilled = server.sql(sql, memory="3MiB")
+    assert sorted(spilled.rows) == expected and spilled.stats["spilled_bytes"] > 0
 
 
 def test_null_is_real_and_empty_values_are_not_null(load, answer):

@@ -1,38 +1,6 @@
 #include "query/exec/aggregate/aggregate.h"
 
-#include "query/exec/aggregate/grouping.h"
-#include "query/exec/expression/program.h"
-#include "query/plan/memo.h"
-
-enum { NO_STATE = UINT32_MAX };
-
-/* The values that some states accumulate: an argument, on the rows that pass a filter, less its NULLs. */
-typedef struct {
-    const Step *arg, *filter; /* Either may be NULL. */
-    Grouping *distinct;       /* If not NULL, the values go through this first. */
-    uint32_t *states;
-    uint32_t state_count;
-} Feed;
-
-/* Where an aggregate's result comes from. */
-typedef struct {
-    uint32_t feed, state;
-    uint32_t seen; /* A count that is 0 when the result is NULL, or NO_STATE when it never is. */
-} Result;
-
-typedef struct {
-    Operator op;
-    Shape input;
-    Program program;
-    const Step **keys;
-    Feed *feeds;
-    Memo feed_numbers; /* From 1. */
-    StateField *states;
-    Result *results;
-    uint32_t feed_count;
-    bool every_row; /* Whether rows go straight to their groups, as well as through any DISTINCT. */
-    Grouping groups;
-} Aggregator;
+#include "query/exec/aggregate/aggregator.h"
 
 /* ---- Planning. ---- */
 
@@ -107,14 +75,14 @@ static bool plan_aggregate(Aggregator *agg, const Aggregate *aggregate, Result *
 static bool start_distinct(Aggregator *agg, const Feed *feed, Error *err) {
     Run *run = agg->op.run;
     Grouping *grouping = feed->distinct;
-    *grouping = (Grouping){.run = run, .program = &agg->program, .interner = agg->groups.interner};
+    *grouping = (Grouping){.run = run, .program = &agg->program};
     TRY(grouping->key_steps = ARENA_ARRAY(run->arena, const Step *, agg->groups.keys.count + 1, err));
     for (uint32_t i = 0; i <= agg->groups.keys.count; i++) {
         const Step *key = grouping->key_steps[i] = i < agg->groups.keys.count ? agg->keys[i] : feed->arg;
         TRY(key_layout_add(&grouping->keys, key->expr->type, key->facts, run->arena, err));
     }
     grouping->stride = grouping->keys.word_count;
-    return grouping_start(grouping, &agg->input, err);
+    return group_memory_add(&agg->memory, grouping, &agg->input, err);
 }
 
 static bool open_aggregate(Operator *op, const Shape *input, Error *err) {
@@ -147,10 +115,13 @@ static bool open_aggregate(Operator *op, const Shape *input, Error *err) {
     groups->key_steps = agg->keys;
     groups->states = agg->states;
     groups->stride = MAX(groups->stride, 1);
-    if (has_text) TRY(groups->interner = interner_create(input->parallel ? op->run->worker_count : 1, arena, err));
+    agg->memory.run = op->run;
+    agg->memory.parallel = input->parallel;
+    agg->memory.start_spilling = aggregator_start_spilling;
+    TRY(group_memory_start(&agg->memory, has_text, err) && group_memory_add(&agg->memory, groups, input, err));
     for (uint32_t i = 0; i < agg->feed_count; i++)
         if (agg->feeds[i].distinct) TRY(start_distinct(agg, &agg->feeds[i], err));
-    return grouping_start(groups, input, err);
+    return true;
 }
 
 /* ---- Accumulating. ---- */
@@ -164,8 +135,8 @@ static bool keep_groups(States *states, const uint32_t *places, uint32_t count, 
     return true;
 }
 
-static bool update_states(const Aggregator *agg, const Feed *feed, States states, Vector values, Worker *worker,
-                          Error *err) {
+bool aggregator_update(const Aggregator *agg, const Feed *feed, States states, Vector values, Worker *worker,
+                       Error *err) {
     if (values.nulls) {
         uint32_t places[VECTOR_ROWS], count = rows_where(values.nulls, 0, states.count, places);
         values.nulls = NULL;
@@ -177,7 +148,7 @@ static bool update_states(const Aggregator *agg, const Feed *feed, States states
 
         TRY(field->accumulator->update(
             (States){states.words + field->word, states.groups, states.count, states.few_stride}, &values,
-            &worker->arena, err));
+            group_arena(&agg->memory.store, worker), err));
     }
     return true;
 }
@@ -204,10 +175,10 @@ static bool push_feed(Aggregator *agg, const Feed *feed, Rows rows, States state
         states.count = 2;
     else if (feed->arg)
         TRY(program_evaluate(&agg->program, feed->arg, &rows, &values, err));
-    return update_states(agg, feed, states, values, rows.worker, err);
+    return aggregator_update(agg, feed, states, values, rows.worker, err);
 }
 
-static bool push_aggregate(Operator *op, const Rows *rows, Error *err) {
+static bool accumulate(Operator *op, const Rows *rows, Error *err) {
     Aggregator *agg = (Aggregator *)op;
     States states = {0};
     if (agg->every_row) TRY(grouping_assign(&agg->groups, rows, &states, err));
@@ -215,111 +186,25 @@ static bool push_aggregate(Operator *op, const Rows *rows, Error *err) {
     return true;
 }
 
-/* ---- Passing groups on. ---- */
-
-/* Reads the merged groups of the keys or, with a `feed`, of the keys and that feed's distinct values. */
-typedef struct {
-    GroupReader reader;
-    Aggregator *agg;
-    const Feed *feed;
-} Emitter;
-
-typedef struct {
-    Source source;
-    const Emitter *emitter;
-    const GroupTable *table;
-} GroupSource;
-
-static bool read_result(const Aggregator *agg, uint32_t number, States states, Arena *scratch, Vector *out,
-                        Error *err) {
-    const Result *result = &agg->results[number];
-    const StateField *field = &agg->states[result->state];
-    TRY(vector_make(out, agg->op.plan->aggregates[number].type, states.count, scratch, err));
-    TRY(field->accumulator->finish((States){states.words + field->word, states.groups, states.count}, out, scratch,
-                                   err));
-    for (uint32_t i = 0; result->seen != NO_STATE && i < states.count; i++)
-        if (!states.words[states.groups[i] + agg->states[result->seen].word])
-            TRY(vector_set_null(out, i, states.count, scratch, err));
-    return true;
-}
-
-static bool read_groups(const Source *source, Worker *worker, uint32_t column, RowSet rows, Vector *out, Error *err) {
-    const GroupSource *groups = (const GroupSource *)source;
-    const Aggregator *agg = groups->emitter->agg;
-    const Feed *feed = groups->emitter->feed;
-    const Plan *plan = agg->op.plan;
-    uint32_t offsets[VECTOR_ROWS], stride = groups->table->stride, key_count = plan->expr_count;
-    for (uint32_t i = 0; i < rows.count; i++) offsets[i] = ((rows.ids ? rows.ids[i] : rows.first + i) + 1) * stride;
-    const KeyField *keys = feed ? feed->distinct->keys.fields : agg->groups.keys.fields;
-    if (column < key_count || (feed && feed == &agg->feeds[agg->results[column - key_count].feed]))
-        return key_decode(&keys[MIN(column, key_count)], groups->table->words, offsets, rows.count, &worker->scratch,
-                          out, err);
-    if (!feed && !(plan->partial && plan->aggregates[column - key_count].distinct))
-        return read_result(agg, column - key_count, (States){groups->table->words, offsets, rows.count},
-                           &worker->scratch, out, err);
-    Value null = value_null(plan->types[column]);
-    return vector_fill(out, &null, rows.count, &worker->scratch, err);
-}
-
-static bool emit_groups(GroupReader *reader, Worker *worker, const GroupTable *table, Error *err) {
-    const Emitter *emitter = (const Emitter *)reader;
-    GroupSource source = {{read_groups, group_count(table)}, emitter, table};
-    return operator_push_all(emitter->agg->op.next, &source.source, worker, group_count(table), err);
-}
-
-/* The second level of a DISTINCT aggregate. */
-static bool accumulate_distinct(GroupReader *reader, Worker *worker, const GroupTable *table, Error *err) {
-    const Emitter *emitter = (const Emitter *)reader;
-    Aggregator *agg = emitter->agg;
-    const Feed *feed = emitter->feed;
-    const KeyField *field = &feed->distinct->keys.fields[agg->groups.keys.count];
-    bool only_counted =
-        feed->state_count == 1 && agg->states[*feed->states].accumulator == &accumulate_count && !field->nullable;
-    for (uint32_t first = 0, count; first < group_count(table); first += count) {
-        const uint64_t *rows = table->words + (size_t)(first + 1) * table->stride;
-        uint32_t offsets[VECTOR_ROWS];
-        Vector values = {0};
-        States states;
-        count = MIN(group_count(table) - first, VECTOR_ROWS);
-        worker_start_batch(worker);
-        for (uint32_t i = 0; !only_counted && i < count; i++) offsets[i] = i * table->stride;
-        TRY(only_counted || key_decode(field, rows, offsets, count, &worker->scratch, &values, err));
-        TRY(grouping_assign_packed(&agg->groups, worker, rows, table->stride, count, &states, err) &&
-            update_states(agg, feed, states, values, worker, err));
-    }
-    return true;
-}
-
-static bool open_next(const Aggregator *agg, Error *err) {
-    const Plan *plan = agg->op.plan;
-    Facts *facts = ARENA_ARRAY(agg->op.run->arena, Facts, plan->column_count, err);
-    TRY(facts);
-    for (uint32_t i = 0; i < plan->column_count; i++)
-        facts[i] = i < plan->expr_count ? agg->keys[i]->facts : FACTS_UNKNOWN;
-    uint64_t most_rows = plan->partial ? UINT64_MAX : plan->expr_count ? agg->input.most_rows : 1;
-    return operator_open(agg->op.next, &(Shape){facts, most_rows, agg->input.parallel && agg->op.next->parallel}, err);
-}
-
-static bool finish_aggregate(Operator *op, Error *err) {
+static bool push_aggregate(Operator *op, const Rows *rows, Error *err) {
     Aggregator *agg = (Aggregator *)op;
-    const GroupReader emit = {emit_groups, op->next->parallel, &op->next->satisfied},
-                      accumulate = {accumulate_distinct, true};
-    TRY(open_next(agg, err));
-    for (uint32_t i = 0; i < agg->feed_count; i++) {
-        Emitter emitter = {op->plan->partial ? emit : accumulate, agg, &agg->feeds[i]};
-        if (agg->feeds[i].distinct) TRY(grouping_finish(agg->feeds[i].distinct, &emitter.reader, err));
-    }
-    Emitter emitter = {emit, agg, NULL};
-    return grouping_finish(&agg->groups, &emitter.reader, err) && operator_finish(op->next, err);
+    return aggregator_may_spill(agg) ? group_memory_push(&agg->memory, accumulate, op, rows, err)
+                                     : accumulate(op, rows, err);
 }
 
 Operator *aggregate_operator(Run *run, const Plan *plan, Operator *next, Error *err) {
-    static const OperatorKind kind = {open_aggregate, push_aggregate, finish_aggregate};
+    static const OperatorKind kind = {open_aggregate, push_aggregate, aggregator_finish};
     Operator *op = operator_make(&kind, sizeof(Aggregator), run, plan, next, err);
     TRY(op);
     op->parallel = true;
     op->counts_only = !plan->expr_count;
     for (uint32_t i = 0; i < plan->aggregate_count; i++)
         op->counts_only &= !plan->aggregates[i].arg && !plan->aggregates[i].filter;
+    return op;
+}
+
+Operator *aggregate_merger(Run *run, const Plan *plan, const MergeLevel *level, Operator *next, Error *err) {
+    Operator *op = aggregate_operator(run, plan, next, err);
+    if (op) ((Aggregator *)op)->level = level;
     return op;
 }

@@ -36,13 +36,14 @@ enum { TAG_SHIFT = INTERNED_BITS + 1, FEWEST_TAGGED_SLOT_BITS = 32 - (64 - TAG_S
 
 static bool start_known(KnownEntries *known, const Dictionary *dictionary, uint64_t expected_rows, Error *err) {
     known->identity = dictionary->identity;
+    expected_rows = MIN(expected_rows, budget_room(known->slots.budget) / 32 / sizeof(uint64_t));
     known->slot_bits = MIN(bit_width(dictionary->count), MAX(bit_width(expected_rows), FEWEST_TAGGED_SLOT_BITS));
     return buffer_fill_zeros(&known->slots, MIN(dictionary->count, UINT64_C(1) << known->slot_bits) * sizeof(uint64_t),
                              err);
 }
 
-static bool intern_codes(const Vector *values, uint32_t count, Interner *interner, KnownEntries *known, Worker *worker,
-                         uint64_t *restrict numbers, Error *err) {
+static bool intern_codes(const Vector *values, uint32_t count, const GroupStore *store, KnownEntries *known,
+                         Worker *worker, uint64_t *restrict numbers, Error *err) {
     const uint32_t *codes = values->codes;
     const unsigned slot_bits = known->slot_bits;
     uint64_t *slots = (uint64_t *)known->slots.data, mask = low_bits(slot_bits), interned[VECTOR_ROWS];
@@ -58,7 +59,7 @@ static bool intern_codes(const Vector *values, uint32_t count, Interner *interne
     if (!missing_count) return true;
     Bytes texts[VECTOR_ROWS];
     TRY(values->dictionary->fetch(values->dictionary, missing, missing_count, &worker->scratch, texts, err));
-    TRY(interner_add(interner, texts, missing_count, &worker->arena, interned, err));
+    TRY(interner_add(store->interner, texts, missing_count, group_arena(store, worker), interned, err));
     for (uint32_t i = 0; i < missing_count; i++)
         slots[missing[i] & mask] = (uint64_t)missing[i] >> slot_bits << TAG_SHIFT | interned[i];
     for (uint32_t i = 0; i < count; i++)
@@ -66,20 +67,20 @@ static bool intern_codes(const Vector *values, uint32_t count, Interner *interne
     return true;
 }
 
-static bool intern(Vector values, uint32_t count, Interner *interner, KnownEntries *known, const Rows *rows,
+static bool intern(Vector values, uint32_t count, const GroupStore *store, KnownEntries *known, const Rows *rows,
                    uint64_t *numbers, Error *err) {
     Worker *worker = rows->worker;
     const Dictionary *dictionary = values.dictionary;
     if (!dictionary || !known ||
         (rows->source->expected_rows < VECTOR_ROWS && !worth_remembering(dictionary, rows->source)))
         return vector_flatten(&values, count, &worker->scratch, err) &&
-               interner_add(interner, values.texts, count, &worker->arena, numbers, err);
+               interner_add(store->interner, values.texts, count, group_arena(store, worker), numbers, err);
     if (known->identity != dictionary->identity) TRY(start_known(known, dictionary, rows->source->expected_rows, err));
-    return intern_codes(&values, count, interner, known, worker, numbers, err);
+    return intern_codes(&values, count, store, known, worker, numbers, err);
 }
 
-bool key_encode(const KeyField *field, const Vector *values, uint32_t count, Interner *interner, KnownEntries *known,
-                const Rows *source, uint64_t *restrict rows, uint32_t stride, Error *err) {
+bool key_encode(const KeyField *field, const Vector *values, uint32_t count, const GroupStore *store,
+                KnownEntries *known, const Rows *source, uint64_t *restrict rows, uint32_t stride, Error *err) {
     rows += field->word;
     if (field->form == KEY_TWO_WORDS) {
         for (size_t i = 0; i < count; i++) {
@@ -98,7 +99,7 @@ bool key_encode(const KeyField *field, const Vector *values, uint32_t count, Int
     }
     uint64_t keys[VECTOR_ROWS], null_key = 0;
     if (field->form == KEY_TEXT) {
-        TRY(intern(*values, count, interner, known, source, keys, err));
+        TRY(intern(*values, count, store, known, source, keys, err));
     } else if (field->form == KEY_REAL) {
         engine_kernels()->real_keys(values->reals, count, (int64_t *)keys);
         null_key = NULL_REAL_KEY;

@@ -34,8 +34,23 @@ typedef struct {
     Buffer slots;
 } KnownEntries;
 
+typedef struct {
+    Arena arena;
+    char own_cache_line[64];
+} WorkerArena;
+
+/* What the groups of one aggregate draw on. */
+typedef struct {
+    Budget budget;
+    WorkerArena *arenas;  /* For text and states. Freed when the groups are. */
+    Interner *interner;   /* NULL without text keys. */
+    _Atomic bool spilled; /* Some groups have gone to disk, so the rest will. */
+} GroupStore;
+
+INLINE Arena *group_arena(const GroupStore *store, const Worker *worker) { return &store->arenas[worker->index].arena; }
+
 /* Adds one key to `count` rows of `stride` words, which start as zeros. `known` may be NULL. */
-MUST_USE bool key_encode(const KeyField *field, const Vector *values, uint32_t count, Interner *interner,
+MUST_USE bool key_encode(const KeyField *field, const Vector *values, uint32_t count, const GroupStore *store,
                          KnownEntries *known, const Rows *source, uint64_t *rows, uint32_t stride, Error *err);
 /* Reads one key from the rows that start at words + groups[i]. */
 MUST_USE bool key_decode(const KeyField *field, const uint64_t *words, const uint32_t *groups, uint32_t count,

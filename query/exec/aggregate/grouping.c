@@ -1,98 +1,56 @@
-#include "query/exec/aggregate/grouping.h"
+#include "query/exec/aggregate/worker_groups.h"
+#include "query/exec/spill/spill.h"
 
-#include <pthread.h>
-
-enum {
-
-    CACHED_TABLE_BYTES = 2 << 20,
-    ROWS_PER_GROUP_WORTH_A_TABLE = 8,
-    GROUPS_WORTH_THREADS = 1 << 15,
-    ROWS_PER_PARTITION = 1 << 14,
-    CHUNK_WORDS = 1024,
-};
+enum { GROUPS_WORTH_THREADS = 1 << 15, ROWS_PER_PARTITION = 1 << 14, FEWEST_PARTITION_BITS = 3 };
 #define MOST_SCATTERED_BYTES ((size_t)1 << 30)
-
-typedef struct Chunk {
-    struct Chunk *older; /* Full. */
-    uint64_t words[];
-} Chunk;
-
-/* The rows that one worker has scattered to one partition. */
-typedef struct {
-    uint64_t *next, *end;
-    Chunk *newest;
-
-} Bin;
-
-/* The groups that workers have merged into one partition so far. Only used when the bins grow too large. */
-struct Partition {
-    pthread_mutex_t lock;
-    GroupTable table;
-};
-
-struct WorkerGroups {
-    GroupTable table;
-    uint64_t rows_seen;
-    bool appending;
-    /* The array from combinations of keys to groups, and the dictionary of each axis that it is for. */
-    Buffer by_place;
-    uint64_t *identities;
-    KnownEntries *known;
-    uint32_t key_count;
-    Bin *bins;
-    Arena chunks;
-    Arena *arena; /* For what merged states point to. */
-    size_t scattered_limit;
-    uint32_t last_partition_groups;
-};
-
-static uint32_t partition_count(const Grouping *grouping) { return 1U << grouping->partition_bits; }
-static uint32_t rows_per_chunk(const Grouping *grouping) { return MAX(CHUNK_WORDS / grouping->stride, 1); }
 
 static GroupTable empty_table(const Grouping *grouping) {
     return (GroupTable){
-        .budget = grouping->run->execution->budget, .key_words = grouping->keys.word_count, .stride = grouping->stride};
-}
-
-static void release_worker_groups(void *object) {
-    WorkerGroups *own = object;
-    group_table_release(&own->table);
-    buffer_release(&own->by_place);
-    arena_release(&own->chunks);
-    for (uint32_t i = 0; i < own->key_count; i++) buffer_release(&own->known[i].slots);
+        .budget = &grouping->store->budget, .key_words = grouping->keys.word_count, .stride = grouping->stride};
 }
 
 static WorkerGroups *groups_of(Grouping *grouping, Worker *worker, Error *err) {
     WorkerGroups *own = grouping->workers[worker->index];
     if (LIKELY(own)) return own;
-    Budget *budget = grouping->run->execution->budget;
+    Budget *budget = &grouping->store->budget;
+    Arena *arena = group_arena(grouping->store, worker);
     uint32_t key_count = grouping->keys.count, group;
-    TRY(own = ARENA_ARRAY(&worker->arena, WorkerGroups, 1, err));
+    TRY(own = ARENA_ARRAY(arena, WorkerGroups, 1, err));
     *own = (WorkerGroups){.table = empty_table(grouping),
                           .by_place = {.budget = budget},
                           .chunks = arena_make(budget),
-                          .arena = &worker->arena,
-                          .key_count = key_count,
-                          .identities = ARENA_ZEROS(&worker->arena, uint64_t, grouping->space.count, err),
-                          .known = ARENA_ZEROS(&worker->arena, KnownEntries, key_count, err)};
-    TRY(own->identities && own->known && arena_defer(&worker->arena, release_worker_groups, own, err));
+                          .arena = arena,
+                          .identities = ARENA_ZEROS(arena, uint64_t, grouping->space.count, err),
+                          .known = ARENA_ZEROS(arena, KnownEntries, key_count, err)};
+    TRY(own->identities && own->known);
     for (uint32_t i = 0; i < key_count; i++) own->known[i].slots.budget = budget;
     if (!key_count) TRY(group_table_append(&own->table, 1, &group, err));
     return grouping->workers[worker->index] = own;
 }
 
-static void release_partitions(void *object) {
-    Grouping *grouping = object;
+void grouping_release(Grouping *grouping) {
+    for (uint32_t i = 0; i < grouping->run->worker_count; i++) {
+        WorkerGroups *own = grouping->workers[i];
+        if (!own) continue;
+        group_table_release(&own->table);
+        buffer_release(&own->by_place);
+        arena_release(&own->chunks);
+        for (uint32_t key = 0; key < grouping->keys.count; key++) buffer_release(&own->known[key].slots);
+        grouping->workers[i] = NULL;
+    }
     Partition *partitions = atomic_exchange(&grouping->partitions, NULL);
     for (uint32_t i = 0; partitions && i < partition_count(grouping); i++) group_table_release(&partitions[i].table);
-    memory_free(grouping->run->execution->budget, partitions, partition_count(grouping) * sizeof *partitions);
+    memory_free(&grouping->store->budget, partitions, partition_count(grouping) * sizeof *partitions);
 }
 
 bool grouping_start(Grouping *grouping, const Shape *input, Error *err) {
-    grouping->partition_bits = MIN(MAX(bit_width(input->most_rows / ROWS_PER_PARTITION), 5) - 1, MOST_PARTITION_BITS);
+    /* Every worker starts a chunk in every partition. */
+    size_t chunks =
+        budget_room(&grouping->store->budget) / 16 / grouping->run->worker_count / (CHUNK_WORDS * sizeof(uint64_t));
+    unsigned wanted = MIN(MAX(bit_width(input->most_rows / ROWS_PER_PARTITION), 5) - 1, MOST_PARTITION_BITS);
+    grouping->partition_bits = MAX(MIN(wanted, bit_width(chunks)), FEWEST_PARTITION_BITS);
     TRY(key_space_plan(&grouping->space, grouping->key_steps, grouping->keys.count, grouping->run->arena, err));
-    TRY(grouping->workers = ARENA_ZEROS(grouping->run->arena, WorkerGroups *, grouping->run->worker_count, err));
-    return arena_defer(grouping->run->arena, release_partitions, grouping, err);
+    return (grouping->workers = ARENA_ZEROS(grouping->run->arena, WorkerGroups *, grouping->run->worker_count, err));
 }
 
 /* ---- Partitions. ---- */
@@ -114,9 +72,7 @@ static bool merge_rows(const Grouping *grouping, GroupTable *table, const uint64
 
 static bool merge_bin(const Grouping *grouping, GroupTable *table, const Bin *bin, Arena *arena, Error *err) {
     for (const Chunk *chunk = bin->newest; chunk; chunk = chunk->older) {
-        uint32_t count =
-            chunk == bin->newest ? (uint32_t)(bin->next - chunk->words) / grouping->stride : rows_per_chunk(grouping);
-
+        uint32_t count = rows_in_chunk(grouping, bin, chunk);
         TRY(merge_rows(grouping, table, chunk->words, count, (chunk->older ? chunk->older : chunk)->words, arena, err));
     }
     return true;
@@ -126,23 +82,26 @@ static Partition *shared_partitions(Grouping *grouping, Error *err) {
     Partition *made = grouping->partitions, *first = NULL;
     if (made) return made;
     size_t size = partition_count(grouping) * sizeof *made;
-    TRY(made = memory_alloc(grouping->run->execution->budget, size, err));
+    TRY(made = memory_alloc(&grouping->store->budget, size, err));
     for (uint32_t i = 0; i < partition_count(grouping); i++)
         made[i] = (Partition){PTHREAD_MUTEX_INITIALIZER, empty_table(grouping)};
     if (!atomic_compare_exchange_strong(&grouping->partitions, &first, made))
-        memory_free(grouping->run->execution->budget, made, size);
+        memory_free(&grouping->store->budget, made, size);
     return grouping->partitions;
 }
 
-/* Merges a worker's bins now, so that memory follows the number of groups and not the number of rows. */
+/* Merges a worker's bins now, so that memory follows the number of groups and not the number of rows.
+ * It stops if memory runs short, since the groups are then about to spill. */
 static bool empty_bins(Grouping *grouping, WorkerGroups *own, Error *err) {
     Partition *partitions = shared_partitions(grouping, err);
     TRY(partitions);
     for (uint32_t i = 0; i < partition_count(grouping); i++) {
+        if (spill_due(grouping->run->execution, grouping->store->budget.used, 0)) return true;
         pthread_mutex_lock(&partitions[i].lock);
         bool merged = merge_bin(grouping, &partitions[i].table, &own->bins[i], own->arena, err);
         pthread_mutex_unlock(&partitions[i].lock);
         TRY(merged && execution_check(grouping->run->execution, err));
+        own->bins[i] = (Bin){0};
     }
     arena_release(&own->chunks);
     own->bins = NULL;
@@ -189,10 +148,8 @@ static bool scatter(Grouping *grouping, WorkerGroups *own, Error *err) {
 
 /* For when no group of the worker's is remembered by its place. */
 static bool relieve(Grouping *grouping, WorkerGroups *own, Error *err) {
-    if (!own->appending) {
-        bool large = own->table.end * sizeof(uint64_t) > CACHED_TABLE_BYTES;
-        own->appending = large && own->rows_seen / group_count(&own->table) < ROWS_PER_GROUP_WORTH_A_TABLE;
-    }
+    if (grouping->store->spilled && !outgrows_cache(own)) return true;
+    own->appending |= !is_worth_a_table(own);
     if (own->appending) TRY(scatter(grouping, own, err));
     return !own->bins || own->chunks.size <= own->scattered_limit || empty_bins(grouping, own, err);
 }
@@ -213,7 +170,7 @@ static bool find_groups(Grouping *grouping, WorkerGroups *own, const Rows *rows,
     uint64_t *packed = start_keys(grouping, own, rows->worker, count, groups, &stride, err);
     TRY(packed);
     for (uint32_t i = 0; i < grouping->keys.count; i++) {
-        TRY(key_encode(&grouping->keys.fields[i], &keys[i], count, grouping->interner, all_new ? NULL : &own->known[i],
+        TRY(key_encode(&grouping->keys.fields[i], &keys[i], count, grouping->store, all_new ? NULL : &own->known[i],
                        rows, packed, stride, err));
     }
     return own->appending || group_table_find(&own->table, packed, count, groups, err);
@@ -269,7 +226,7 @@ static bool learn_places(Grouping *grouping, WorkerGroups *own, const Rows *rows
     Vector *new_keys = keys_at(grouping, rows, axes, firsts, count, err);
     TRY(new_keys);
     /* The array already folds the rows, so a large table would only be a slower way to meet other segments' groups. */
-    own->appending |= own->table.end * sizeof(uint64_t) > CACHED_TABLE_BYTES;
+    own->appending |= outgrows_cache(own);
     TRY(find_groups(grouping, own, rows, new_keys, count, grouping->space.count == 1, found, err));
     for (uint32_t i = 0; i < count; i++) by_place[places[firsts[i]]] = found[i];
     for (uint32_t i = 0; i < missed_count; i++) groups[missed[i]] = by_place[places[missed[i]]];
@@ -361,7 +318,8 @@ static bool finish_partition(void *context, uint32_t worker_index, size_t number
         (grouping->partitions || group_table_reserve(table, *expected + *expected / 8, err)));
     for (uint32_t i = 0; i < run->worker_count; i++)
         if (grouping->workers[i]->bins)
-            TRY(merge_bin(grouping, table, &grouping->workers[i]->bins[number], &worker->arena, err));
+            TRY(merge_bin(grouping, table, &grouping->workers[i]->bins[number], group_arena(grouping->store, worker),
+                          err));
     *expected = group_count(table);
     TRY(finisher->reader->read(finisher->reader, worker, table, err));
     if (grouping->partitions)
@@ -403,7 +361,6 @@ bool grouping_finish(Grouping *grouping, GroupReader *reader, Error *err) {
     }
     TRY(appended || groups >= GROUPS_WORTH_THREADS ? finish_in_partitions(grouping, reader, err)
                                                    : finish_in_one_table(grouping, reader, err));
-    for (uint32_t i = 0; i < grouping->run->worker_count; i++)
-        if (grouping->workers[i]) release_worker_groups(grouping->workers[i]);
+    grouping_release(grouping);
     return true;
 }

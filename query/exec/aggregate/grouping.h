@@ -22,16 +22,17 @@ typedef struct {
 typedef struct WorkerGroups WorkerGroups;
 typedef struct Partition Partition;
 
-/* Fill in the first members, then call grouping_start. Without keys there is one group. */
+/* Fill in the first members, then call group_memory_add. Without keys there is one group. */
 typedef struct {
     Run *run;
     Program *program;
     const Step **key_steps;
     KeyLayout keys;
-    Interner *interner;
+
     const StateField *states;
     uint32_t state_count, stride;
 
+    GroupStore *store; /* From group_memory_add. */
     KeySpace space;
     WorkerGroups **workers;
     unsigned partition_bits;
@@ -54,3 +55,17 @@ typedef struct GroupReader {
 
 /* Merges, once all rows are in, and hands over each group once. Frees the groups. */
 MUST_USE bool grouping_finish(Grouping *grouping, GroupReader *reader, Error *err);
+/* Frees the groups. More rows may follow. */
+void grouping_release(Grouping *grouping);
+
+/* ---- For spilling: groups are handed over as they are, so a key may come many times. ---- */
+
+/* Gives and forgets the groups of the worker with that index, which must not be at work on them. */
+MUST_USE bool grouping_hand_over(Grouping *grouping, uint32_t owner, GroupReader *reader, Worker *worker, Error *err);
+/* The same for one share of those that workers have merged. There is a share for each worker. */
+MUST_USE bool grouping_hand_over_merged(Grouping *grouping, uint32_t share, GroupReader *reader, Worker *worker,
+                                        Error *err);
+/* Whether the worker has groups that it will not look up again. */
+bool grouping_folds_little(const Grouping *grouping, const Worker *worker);
+/* The bytes of the worker's table. */
+size_t grouping_table_size(const Grouping *grouping, const Worker *worker);

@@ -21,20 +21,23 @@ struct Interner {
     Shard shards[];
 };
 
-static void release_shards(void *object) {
-    Interner *interner = object;
-    for (uint32_t i = 0; i < interner->shard_count; i++) text_set_release(&interner->shards[i].set);
+void interner_clear(Interner *interner) {
+    for (uint32_t i = 0; i < interner->shard_count; i++) {
+        TextSet *set = &interner->shards[i].set;
+        text_set_release(set);
+        set->mask = set->count = 0;
+    }
 }
 
-Interner *interner_create(uint32_t thread_count, Arena *arena, Error *err) {
+Interner *interner_create(uint32_t thread_count, Budget *budget, Arena *arena, Error *err) {
     /* Enough that threads seldom meet, but no more: each shard that a batch touches costs a trip to another core's
      * cache. */
     uint32_t count = thread_count > 1 ? 1U << MIN(bit_width(thread_count - 1) + 2, SHARD_BITS) : 1;
     Interner *interner = arena_zalloc(arena, sizeof *interner + count * sizeof(Shard), err);
     TRY(interner);
     interner->shard_count = count;
-    for (uint32_t i = 0; i < count; i++) interner->shards[i].set.budget = arena->budget;
-    return arena_defer(arena, release_shards, interner, err) ? interner : NULL;
+    for (uint32_t i = 0; i < count; i++) interner->shards[i].set.budget = budget;
+    return interner;
 }
 
 /* Adds the texts at `places` to one set, with the cache misses of later ones already under way. */

@@ -276,6 +276,16 @@ static Memo *memo_for(const Evaluator *ev, const Step *step, const Dictionary *d
     return memo;
 }
 
+/* A memo cannot spill, so it takes only a small part of what is free. Past that, rows are evaluated one by one. */
+static bool can_afford_memo(const Evaluator *ev, const Step *step, const Dictionary *dictionary) {
+    const Memo *memo = ev->states[step->number].memo;
+    if (dictionary->count <= VECTOR_ROWS) return true;
+    size_t size = memo && memo->identity == dictionary->identity
+                      ? memo->arena.size / 2
+                      : dictionary->count * (layout_size(type_layout(step->expr->type)) + 2);
+    return size <= budget_room(ev->scratch->budget) / 16;
+}
+
 /* Evaluates the step on entries, where the dictionary's count stands for NULL, and remembers the results. */
 static bool learn_entries(const Evaluator *ev, const Step *step, const Dictionary *dictionary, const uint32_t *entries,
                           uint32_t count, Memo *memo) {
@@ -313,7 +323,7 @@ static bool sweep_entries(const Evaluator *outer, const Step *step, const Dictio
     const Worker before = *worker; /* The batch in hand keeps its memory while others come and go. */
     worker->scratch = arena_make(before.scratch.budget);
     bool learnt = memo->swept = true;
-    for (uint32_t next = 0; learnt && next < dictionary->count;) {
+    for (uint32_t next = 0; learnt && next < dictionary->count && can_afford_memo(outer, step, dictionary);) {
         uint32_t entries[VECTOR_ROWS], count = 0;
         for (; count < VECTOR_ROWS && next < dictionary->count; next++) {
             entries[count] = next;
@@ -402,7 +412,8 @@ static bool evaluate(const Evaluator *ev, const Step *step, const Rows *rows, Ve
         state->set.first != set.first || state->set.count != set.count) {
         Vector input = {0};
         if (step->per_entry) TRY(evaluate(ev, step->input, rows, &input));
-        if (input.dictionary && worth_remembering(input.dictionary, rows->source))
+        if (input.dictionary && worth_remembering(input.dictionary, rows->source) &&
+            can_afford_memo(ev, step, input.dictionary))
             TRY(evaluate_entries(ev, step, &input, rows, out));
         else
             TRY(evaluate_rows(ev, step, rows, out));

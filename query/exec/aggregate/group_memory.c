@@ -1,0 +1,168 @@
+#include "query/exec/aggregate/group_memory.h"
+
+#include "query/exec/spill/spill.h"
+
+static void free_groups(GroupMemory *memory) {
+    for (uint32_t i = 0; i < memory->grouping_count; i++) grouping_release(memory->groupings[i].grouping);
+    if (memory->store.interner) interner_clear(memory->store.interner);
+    for (uint32_t i = 0; i < memory->run->worker_count; i++) {
+        arena_release(&memory->store.arenas[i].arena);
+        if (memory->spares) arena_release(&memory->spares[i]);
+    }
+}
+
+void group_memory_clear(GroupMemory *memory) {
+    free_groups(memory);
+    memory->store.spilled = false;
+}
+
+static void release_memory(void *object) {
+    GroupMemory *memory = object;
+    free_groups(memory);
+    arena_release(&memory->arena);
+}
+
+bool group_memory_start(GroupMemory *memory, bool has_text, Error *err) {
+    Run *run = memory->run;
+    GroupStore *store = &memory->store;
+    store->budget.parent = run->execution->budget;
+    store->budget.limit = SIZE_MAX;
+    memory->arena = arena_make(run->execution->budget);
+    memory->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    memory->progress = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    TRY((memory->lanes = ARENA_ARRAY(run->arena, Lane, run->worker_count, err)) &&
+        (store->arenas = ARENA_ARRAY(run->arena, WorkerArena, run->worker_count, err)));
+    for (uint32_t i = 0; i < run->worker_count; i++) {
+        memory->lanes[i].lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        store->arenas[i].arena = arena_make(&store->budget);
+    }
+    if (has_text)
+        TRY(store->interner =
+                interner_create(memory->parallel ? run->worker_count : 1, &store->budget, run->arena, err));
+    return arena_defer(run->arena, release_memory, memory, err);
+}
+
+bool group_memory_add(GroupMemory *memory, Grouping *grouping, const Shape *input, Error *err) {
+    HeldGrouping *grown = arena_grow(memory->run->arena, memory->groupings, memory->grouping_count, sizeof *grown, err);
+    grouping->store = &memory->store;
+    TRY(grown && grouping_start(grouping, input, err));
+    (memory->groupings = grown)[memory->grouping_count++] = (HeldGrouping){grouping};
+    return true;
+}
+
+/* ---- Handing every group over. The first tasks each take one worker's own groups. Only when those are done does no
+ * worker add to the merged partitions, of which the other tasks each take a share. ---- */
+
+static bool hand_over(void *context, uint32_t worker_index, size_t task, Error *err) {
+    GroupMemory *memory = context;
+    Worker *worker = &memory->run->workers[worker_index];
+    uint32_t count = memory->run->worker_count, part = (uint32_t)task % count;
+    AUTO(worker_resume_batch) HeldBatch batch = worker_hold_batch(worker, memory->spares);
+    bool handed = true;
+    pthread_mutex_lock(&memory->lanes[part].lock);
+    for (HeldGrouping *held = memory->groupings; handed && held < memory->groupings + memory->grouping_count; held++)
+        handed = task < count ? grouping_hand_over(held->grouping, part, held->reader, worker, err)
+                              : grouping_hand_over_merged(held->grouping, part, held->reader, worker, err);
+    pthread_mutex_unlock(&memory->lanes[part].lock);
+    return handed;
+}
+
+bool group_memory_empty(GroupMemory *memory, Error *err) {
+    TRY(pool_run(memory->run->execution->pool, 2 * (size_t)memory->run->worker_count, hand_over, memory, err));
+    group_memory_clear(memory);
+    return true;
+}
+
+/* With the lock held, as are the next two. */
+static bool start_spilling(GroupMemory *memory, Error *err) {
+    Run run = *memory->run;
+    run.arena = &memory->arena;
+    return memory->spares || (memory->start_spilling(memory, err) && (memory->spares = run_spare_arenas(&run, err)));
+}
+
+static void fail(GroupMemory *memory, const Error *err) {
+    if (!memory->failed) memory->failure = *err;
+    memory->failed = true;
+}
+
+static void work_until_empty(GroupMemory *memory, const Worker *worker, Error *err) {
+    uint32_t count = memory->run->worker_count;
+    while (memory->emptying && !memory->failed) {
+        if (memory->tasks_begun == (memory->tasks_done < count ? count : 2 * count)) {
+            pthread_cond_wait(&memory->progress, &memory->lock);
+            continue;
+        }
+        uint32_t task = memory->tasks_begun++;
+        pthread_mutex_unlock(&memory->lock);
+        bool handed = hand_over(memory, worker->index, task, err);
+        pthread_mutex_lock(&memory->lock);
+        if (!handed) fail(memory, err);
+        if (++memory->tasks_done == 2 * count && !memory->failed) {
+            free_groups(memory);
+            memory->store.spilled = true;
+            memory->tasks_begun = memory->tasks_done = 0;
+            memory->round++;
+            memory->emptying = false;
+        }
+        pthread_cond_broadcast(&memory->progress);
+    }
+}
+
+/* Joins in, if it is under way. Begins it if memory was short in `short_round`, and that is still the round. */
+static bool empty_together(GroupMemory *memory, const Worker *worker, const uint32_t *short_round, Error *err) {
+    pthread_mutex_lock(&memory->lock);
+    if (short_round && *short_round == memory->round && !memory->emptying) {
+        if (!start_spilling(memory, err)) fail(memory, err);
+        memory->emptying = true;
+    }
+    work_until_empty(memory, worker, err);
+    bool failed = memory->failed;
+    if (failed) *err = memory->failure;
+    pthread_mutex_unlock(&memory->lock);
+    return !failed;
+}
+
+/* ---- Taking rows. ---- */
+
+static bool pass_on_unfolded(GroupMemory *memory, Worker *worker, Error *err) {
+    for (HeldGrouping *held = memory->groupings; held < memory->groupings + memory->grouping_count; held++) {
+        if (!grouping_folds_little(held->grouping, worker)) continue;
+        AUTO(worker_resume_batch) HeldBatch batch = worker_hold_batch(worker, memory->spares);
+        TRY(grouping_hand_over(held->grouping, worker->index, held->reader, worker, err));
+    }
+    return true;
+}
+
+/* A table that doubles needs twice its size meanwhile, which is more than the rule leaves free. */
+static bool is_short(const GroupMemory *memory, const Worker *worker, size_t held) {
+    size_t tables = 0;
+    for (uint32_t i = 0; i < memory->grouping_count; i++)
+        tables += grouping_table_size(memory->groupings[i].grouping, worker);
+    return spill_due(memory->run->execution, held,
+                     MIN(tables * (memory->parallel ? memory->run->worker_count : 1), held) / 2);
+}
+
+bool group_memory_push(GroupMemory *memory, bool (*push)(Operator *, const Rows *, Error *), Operator *op,
+                       const Rows *rows, Error *err) {
+    Worker *worker = rows->worker;
+    pthread_mutex_t *lane = &memory->lanes[worker->index].lock;
+    for (pthread_mutex_lock(lane); UNLIKELY(memory->emptying); pthread_mutex_lock(lane)) {
+        pthread_mutex_unlock(lane);
+        TRY(empty_together(memory, worker, NULL, err));
+    }
+    bool pushed = push(op, rows, err) && (!memory->store.spilled || pass_on_unfolded(memory, worker, err));
+    bool must_empty = pushed && is_short(memory, worker, memory->store.budget.used);
+    uint32_t round = memory->round;
+    pthread_mutex_unlock(lane);
+    return pushed && (!must_empty || empty_together(memory, worker, &round, err));
+}
+
+bool group_memory_relieve_first(GroupMemory *memory, Worker *worker, Error *err) {
+    if (!is_short(memory, worker, memory->store.budget.used / 2)) return true;
+    pthread_mutex_lock(&memory->lock);
+    bool started = start_spilling(memory, err);
+    pthread_mutex_unlock(&memory->lock);
+    memory->store.spilled = true;
+    return started &&
+           grouping_hand_over(memory->groupings->grouping, worker->index, memory->groupings->reader, worker, err);
+}

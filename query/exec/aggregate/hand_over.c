@@ -1,0 +1,59 @@
+/* Handing a Grouping's groups over unmerged, so that they can spill. */
+#include "query/exec/aggregate/worker_groups.h"
+
+/* A worker that has stopped looking rows up tries again this often, since the keys may have begun to repeat. */
+enum { TABLES_BETWEEN_TRIES = 8 };
+
+static bool hand_over_table(GroupTable *table, GroupReader *reader, Worker *worker, Error *err) {
+    TRY(reader->read(reader, worker, table, err));
+    group_table_clear(table);
+    return true;
+}
+
+/* Chunks are small, so they go through the worker's table a few batches at a time. */
+static bool hand_over_bins(const Grouping *grouping, WorkerGroups *own, GroupReader *reader, Worker *worker,
+                           Error *err) {
+    for (const Bin *bin = own->bins; bin < own->bins + partition_count(grouping); bin++) {
+        for (const Chunk *chunk = bin->newest; chunk; chunk = chunk->older) {
+            uint32_t count = rows_in_chunk(grouping, bin, chunk), groups[CHUNK_WORDS];
+            if (group_count(&own->table) + count > VECTOR_ROWS) TRY(hand_over_table(&own->table, reader, worker, err));
+            uint64_t *rows = group_table_append(&own->table, count, groups, err);
+            TRY(rows);
+            memcpy(rows, chunk->words, (size_t)count * grouping->stride * sizeof *rows);
+        }
+        TRY(execution_check(grouping->run->execution, err));
+    }
+    arena_release(&own->chunks);
+    own->bins = NULL;
+    return hand_over_table(&own->table, reader, worker, err);
+}
+
+bool grouping_hand_over(Grouping *grouping, uint32_t owner, GroupReader *reader, Worker *worker, Error *err) {
+    WorkerGroups *own = grouping->workers[owner];
+    if (!own) return true;
+    /* A row costs far more to spill than to look up, so even a little folding pays. */
+    bool folded = own->rows_seen * 4 > (uint64_t)group_count(&own->table) * 5;
+    own->appending = !folded && ++own->tables_handed_over % TABLES_BETWEEN_TRIES;
+    own->rows_seen = own->by_place.size = 0;
+    return hand_over_table(&own->table, reader, worker, err) &&
+           (!own->bins || hand_over_bins(grouping, own, reader, worker, err));
+}
+
+bool grouping_hand_over_merged(Grouping *grouping, uint32_t share, GroupReader *reader, Worker *worker, Error *err) {
+    Partition *partitions = grouping->partitions;
+    for (uint32_t i = share; partitions && i < partition_count(grouping); i += grouping->run->worker_count) {
+        TRY(execution_check(grouping->run->execution, err) && reader->read(reader, worker, &partitions[i].table, err));
+        group_table_release(&partitions[i].table);
+    }
+    return true;
+}
+
+bool grouping_folds_little(const Grouping *grouping, const Worker *worker) {
+    const WorkerGroups *own = grouping->workers[worker->index];
+    return own && (own->bins || (!own->by_place.size && !is_worth_a_table(own)));
+}
+
+size_t grouping_table_size(const Grouping *grouping, const Worker *worker) {
+    const WorkerGroups *own = grouping->workers[worker->index];
+    return own ? own->table.capacity * sizeof(uint64_t) + own->table.slot_capacity * sizeof(uint32_t) : 0;
+}
