@@ -154,11 +154,9 @@ static bool read_scan(Reader *r, Plan *scan) {
     return read_filter(r, &scan->filter);
 }
 
-/* Only an exchange brings counts or moments to merge. */
-static bool aggregate_fits(const Aggregate *aggregate, bool may_merge) {
+static bool aggregate_fits(const Aggregate *aggregate) {
     if (!aggregate->arg) return aggregate->kind == AGGREGATE_COUNT && !aggregate->distinct;
-    bool merges = aggregate->kind == AGGREGATE_ADD_COUNTS || aggregate->kind == AGGREGATE_MERGE_MOMENTS;
-    return aggregate_takes(aggregate->kind, aggregate->arg->type) && (may_merge || !merges);
+    return aggregate_takes(aggregate->kind, aggregate->arg->type);
 }
 
 static bool read_aggregates(Reader *r, Plan *plan) {
@@ -170,7 +168,7 @@ static bool read_aggregates(Reader *r, Plan *plan) {
         aggregate->kind = (AggregateKind)wire_at_most(r->in, AGGREGATE_MERGE_MOMENTS);
         aggregate->distinct = wire_at_most(r->in, 1);
         TRY(read_expr(r, &aggregate->arg) && read_filter(r, &aggregate->filter) &&
-            require(r, aggregate_fits(aggregate, plan->input->kind == PLAN_EXCHANGE)));
+            require(r, aggregate_fits(aggregate)));
         aggregate->type = aggregate_type(aggregate->kind, aggregate->arg ? aggregate->arg->type : TYPE(NULL));
     }
     return true;

@@ -1,6 +1,7 @@
 sources += files(
   'parse/alter.c',
   'parse/from.c',
+  'parse/grouping.c',
   'parse/lexer.c',
   'parse/literal.c',
   'parse/operators.c',
@@ -20,6 +21,7 @@ sources += files(
   'bind/expression.c',
   'bind/from.c',
   'bind/from_plan.c',
+  'bind/grouping_sets.c',
   'bind/interval.c',
   'bind/joins.c',
   'bind/logic.c',

@@ -129,6 +129,16 @@ typedef struct {
     uint32_t offset;
 } SetOperand;
 
+typedef struct {
+    uint32_t *keys; /* Among the query's `groups`. */
+    uint32_t count;
+} GroupingSet;
+
+typedef struct {
+    GroupingSet *items;
+    uint32_t count;
+} GroupingSets;
+
 /* Only the first kind has clauses: ORDER BY and LIMIT after another are those of a SELECT * around it. */
 typedef enum { SELECT_CLAUSES, SELECT_SET, SELECT_VALUES } SelectKind;
 
@@ -141,6 +151,7 @@ struct Select {
     const Node *where, *having, *limit, *skip;
     const Node *distinct_on; /* A NODE_ROW. */
     const Node **groups;
+    GroupingSets sets; /* None, or at least two. */
     const OrderItem *order;
     uint32_t item_count, group_count, order_count;
 

@@ -32,9 +32,9 @@ def load_related_tables(rng, number, server, database):
     return sizes
 
 
-def answerable_query(rng, sizes, database):
+def answerable_query(rng, sizes, database, generator):
     while True:
-        sql = Generator(rng, sizes).statement()
+        sql = generator(rng, sizes).statement()
         if len(sql.varve) > LONGEST_STATEMENT:
             continue
         try:
@@ -59,14 +59,14 @@ def choose_options(rng):
     }
 
 
-def compare_relational(name, number, servers, numbers, replay):
+def compare_relational(name, number, servers, numbers, replay, generator=Generator):
     failures = []
     with open_duckdb() as database:
         database.execute(DUCKDB_SETTINGS)
         sizes = load_related_tables(random.Random(name), number, servers[0], database)
         for query_number in numbers:
             rng = random.Random(f"{name} {query_number}")
-            query, expected = answerable_query(rng, sizes, database)
+            query, expected = answerable_query(rng, sizes, database, generator)
             for options in [{}, choose_options(rng)]:
                 statement = f"{replay} --query {query_number}\n{query.varve}\noptions: {options}"
                 try:

@@ -94,6 +94,8 @@ typedef struct {
     const char *view;    /* The name of the one that `relation` is, or NULL. */
 } Source;
 
+typedef struct BoundSets BoundSets;
+typedef struct GapFill GapFill;
 typedef struct Output Output;
 
 #define NO_COLUMN UINT32_MAX
@@ -191,6 +193,8 @@ struct Binder {
     Aggregate *aggregates;
     uint32_t source_count, slot_count, output_count, key_count, aggregate_count;
     Clauses clauses;
+    const BoundSets *sets; /* Each is NULL unless GROUP BY has that. */
+    GapFill *gap_fill;
 
     /* The part of FROM being bound: a join, whose condition sees both its sides, or a lateral source, which sees all
      * that is to its left. NULL after FROM. */
@@ -377,6 +381,14 @@ bool node_has_aggregate(const Node *node);
 /* pushdown.c */
 /* The plan's rows where `condition`, which may be NULL, is true. Passes on a NULL plan. */
 MUST_USE const Plan *plan_with_filter(Binding *binding, Terms *t, const Plan *plan, const Expr *condition);
+
+/* grouping_sets.c */
+/* After the keys have been added. `entries` are the query's `groups`, bound. */
+MUST_USE bool bind_grouping_sets(Binder *b, const Expr *const *entries);
+MUST_USE const Expr *bind_grouping_call(Binder *b, const Node *node);
+/* In place of plan_group, with the binder's keys and aggregates placed. */
+MUST_USE const Plan *plan_grouping_sets(Binder *b, const Plan *rows, const Expr *const *keys,
+                                        const Aggregate *aggregates);
 
 /* views.c */
 /* The query of a table that has been bound, if it is a view; else NULL. */

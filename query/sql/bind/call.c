@@ -53,7 +53,19 @@ static const struct Conditional {
     {"nullif", NULL, "nullif(value, other)", "The value, or NULL when it equals the other.", 2, 2, build_nullif},
 };
 
+/* Those that need the query's GROUP BY. */
+static const struct {
+    BuiltForm form;
+    const Expr *(*bind)(Binder *b, const Node *node);
+} of_groups[] = {
+    {{"grouping", "grouping_id", "Groups", "grouping(key, ...)",
+      "A bit for each key, the last lowest, that is 1 where the row's grouping set lacks it."},
+     bind_grouping_call},
+};
+
 bool built_form_at(uint32_t index, BuiltForm *form) {
+    if (index < COUNT_OF(of_groups)) return *form = of_groups[index].form, true;
+    index -= COUNT_OF(of_groups);
     if (index >= COUNT_OF(conditionals)) return aggregate_describe(index - (uint32_t)COUNT_OF(conditionals), form);
     const struct Conditional *own = &conditionals[index];
     *form = (BuiltForm){own->name, own->alias, "Conditionals", own->usage, own->doc};
@@ -160,6 +172,10 @@ const Expr *bind_call(Binder *b, const Node *node) {
         if (ascii_is_word(name, conditionals[i].name) ||
             (conditionals[i].alias && ascii_is_word(name, conditionals[i].alias)))
             return bind_conditional(b, &conditionals[i], node);
+    for (size_t i = 0; i < COUNT_OF(of_groups); i++)
+        if (ascii_is_word(name, of_groups[i].form.name) ||
+            (of_groups[i].form.alias && ascii_is_word(name, of_groups[i].form.alias)))
+            return of_groups[i].bind(b, node);
     if (ascii_is_word(name, "unnest")) return bind_unnest_call(b, node);
     return function_exists(name) ? bind_function(b, node, function_find(name, 0)) : unknown_function(b, name);
 }

@@ -63,10 +63,15 @@ static bool add_key(Binder *b, const Expr *expr) {
 static bool bind_groups(Binder *b) {
     const Select *select = b->select;
     bool has_key = select->group_count;
+    const Expr **entries = NULL;
+    if (select->sets.count)
+        TRY(entries = ARENA_ARRAY(b->terms.arena, const Expr *, select->group_count + 1, b->terms.err));
     b->no_aggregates_in = "GROUP BY";
     for (uint32_t i = 0; i < select->group_count; i++) {
         b->aliases = select->groups[i]->kind == NODE_COLUMN ? ALIASES_AFTER_OWN_COLUMNS : ALIASES_AFTER_COLUMNS;
-        TRY(add_key(b, bind_entry(b, select->groups[i], "GROUP BY")));
+        const Expr *entry = bind_entry(b, select->groups[i], "GROUP BY");
+        TRY(add_key(b, entry));
+        if (entries) entries[i] = entry;
     }
     for (uint32_t i = 0; select->group_by_all && i < b->output_count; i++) {
         if (node_has_aggregate(b->outputs[i].node)) continue;
@@ -74,6 +79,7 @@ static bool bind_groups(Binder *b) {
         has_key |= !is_constant(b->outputs[i].expr);
     }
     b->no_aggregates_in = NULL;
+    if (entries) return bind_grouping_sets(b, entries);
     if (!has_key || b->key_count) return true;
     /* Constants split no groups, but with any key at all an empty input has no group. */
     const Expr *key = term_constant(&b->terms, value_boolean(true));

@@ -30,7 +30,9 @@ static bool add_grouping(Stage *stage) {
         aggregates[i] = b->aggregates[i];
         TRY(place_aggregate(stage, &aggregates[i]));
     }
-    const Plan *groups = plan_group(b->binding, stage->plan, keys, b->key_count, aggregates, b->aggregate_count);
+    const Plan *groups = b->sets
+                             ? plan_grouping_sets(b, stage->plan, keys, aggregates)
+                             : plan_group(b->binding, stage->plan, keys, b->key_count, aggregates, b->aggregate_count);
     *stage = stage_make(b, stage->frames, groups, 0, true);
     return groups && stage_filter(stage, b->clauses.having) && stage_unnest(stage);
 }

@@ -89,6 +89,9 @@ MUST_USE bool parse_clauses(Parser *p, Select *select);
 MUST_USE bool parse_order_and_limits(Parser *p, Select *select);
 MUST_USE bool parse_alias(Parser *p, Name *alias);
 
+/* grouping.c: what follows GROUP BY. */
+MUST_USE bool parse_group_list(Parser *p, Select *select);
+
 /* write.c: what follows the name in CREATE VIEW and in CREATE TABLE AS, and the word INSERT. */
 MUST_USE bool parse_view_definition(Parser *p, Statement *statement);
 MUST_USE bool parse_table_query(Parser *p, Statement *statement);

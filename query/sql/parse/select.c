@@ -55,21 +55,7 @@ static bool parse_groups(Parser *p, Select *select) {
     select->has_group_by = true;
     TRY(parser_expect_word(p, KW_BY));
     select->group_by_all = parser_accept_word(p, KW_ALL);
-    if (select->group_by_all) return true;
-    if (p->token.kind == '(' && parser_after(p, &p->token).kind == ')')
-        return parser_expect(p, '(') && parser_expect(p, ')');
-    do {
-        Keyword word = p->token.keyword;
-        if (word == KW_ROLLUP || word == KW_CUBE || word == KW_GROUPING) {
-            Token next = parser_after(p, &p->token);
-            if (next.kind == '(' || ascii_is_word(next.text, "sets"))
-                return parser_refuse(p, word == KW_GROUPING ? "GROUPING SETS" : sql_keywords[word].text.data, NULL);
-        }
-        TRY(parser_check_count(p, select->group_count, SQL_MAX_COLUMNS, "GROUP BY"));
-        const Node *key = parse_expression(p);
-        TRY(key && ARENA_PUSH(p->arena, select->groups, select->group_count, key, p->err));
-    } while (parser_accept(p, ','));
-    return true;
+    return select->group_by_all || parse_group_list(p, select);
 }
 
 static bool parse_order(Parser *p, Select *select) {

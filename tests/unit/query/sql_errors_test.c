@@ -58,7 +58,7 @@ static void mistakes_have_a_place_and_advice(void **state) {
         {"SELECT n FROM t LIMIT n", ERR_INVALID, 1, 23, "constant", ""},
         {"SELECT ?", ERR_INVALID, 0, 0, "takes 1 parameter, but was given 0", ""},
         {"SELECT sum(n) OVER () FROM t", ERR_UNSUPPORTED, 1, 15, "window", ""},
-        {"SELECT 1 FROM t GROUP BY ROLLUP (n)", ERR_UNSUPPORTED, 1, 26, "ROLLUP", ""},
+
         {"SELECT median(n) FROM t", ERR_UNSUPPORTED, 1, 8, "median", ""},
         {"CREATE MATERIALIZED VIEW v AS SELECT 1", ERR_UNSUPPORTED, 1, 8, "CREATE MATERIALIZED", ""},
         {"SELECT 1; SELECT 2", ERR_UNSUPPORTED, 1, 11, "more than one statement", ""},
