@@ -109,16 +109,22 @@ static bool add_function(Listing *rows, const char *name, const Function *functi
                        value_text(function->example.result));
 }
 
+static bool add_names(Listing *rows, const Function *function, const char *topic, Error *err) {
+    TRY(add_function(rows, function->name, function, topic, err));
+    for (size_t i = 0; i < FUNCTION_MAX_ALIASES && function->aliases[i]; i++)
+        TRY(add_function(rows, function->aliases[i], function, topic, err));
+    return true;
+}
+
 static bool fill_functions(Listing *rows, const Facts *facts, Error *err) {
     for (const FunctionPack *const *pack = function_packs; *pack; pack++) {
         for (const Function *function = (*pack)->functions; function < (*pack)->functions + (*pack)->count;
              function++) {
             if (!function->doc || function->flags & FN_HIDDEN) continue; /* Only the first overload has one. */
-            TRY(add_function(rows, function->name, function, (*pack)->title, err));
-            for (size_t i = 0; i < FUNCTION_MAX_ALIASES && function->aliases[i]; i++)
-                TRY(add_function(rows, function->aliases[i], function, (*pack)->title, err));
+            TRY(add_names(rows, function, (*pack)->title, err));
         }
     }
+    for (uint32_t i = 0; aggregate_entry(i); i++) TRY(add_names(rows, aggregate_entry(i), "Aggregates", err));
     BuiltForm form;
     for (uint32_t i = 0; built_form_at(i, &form); i++) {
         const Function entry = {.usage = form.usage, .doc = form.doc};

@@ -1,13 +1,7 @@
-/* A row packed into one BINARY that sorts as the row does, so that MIN keeps a group's first row: DISTINCT ON.
- *
- *   | sort keys | fields | u32 start[field_count + 1], in reverse order |
- *
- * A field is empty for NULL, and otherwise a byte and then its value. */
-#include "plugins/functions/pack.h"
+#include "plugins/functions/ranked_row.h"
 
 #include "base/text/sort_key.h"
-
-enum { ORDER_DESCENDING = 1, ORDER_NULLS_FIRST = 2 };
+#include "plugins/functions/pack.h"
 
 static size_t fixed_size(Type type) { return type.id == TYPE_DECIMAL ? sizeof(Int128) : sizeof(int64_t); }
 
@@ -16,8 +10,7 @@ static size_t field_size(const Value *value) {
     return 1 + (type_layout(value->type) == LAYOUT_TEXT ? value->text.size : fixed_size(value->type));
 }
 
-/* The first argument has a digit of ORDER_ flags for each sort key. The keys follow it, and then the fields. */
-BY_ROW(ranked_row) {
+BY_ROW(rank_any_rows) {
     Bytes orders = vector_is_null(&call->args[0], row) ? (Bytes){0} : TEXT_ARG(0);
     uint32_t first_field = 1 + (uint32_t)MIN(orders.size, call->arg_count - 1);
     Buffer *packed = call_buffer(call, err);
@@ -43,18 +36,66 @@ BY_ROW(ranked_row) {
     return give_buffer(call, out, row, packed, err);
 }
 
-/* The third argument only gives the type. Rows come over the wire, so their offsets are checked. */
-BY_ROW(ranked_field) {
-    if (vector_is_null(&call->args[0], row)) return give_null(call, out, row, err);
-    Bytes packed = TEXT_ARG(0);
-    uint64_t index = (uint64_t)INTEGER_ARG(1);
-    if (packed.size < 8 || index > packed.size / 4 - 2) return give_null(call, out, row, err);
+/* The same for one field and at most one key, of 8 bytes and no DECIMAL, into one block. */
+static bool rank_simple_rows(Call *call, Vector *out, Error *err) {
+    const Vector keys = call->args[1], values = call->args[call->arg_count - 1];
+    const bool has_key = call->arg_count == 3, is_text = type_layout(values.type) == LAYOUT_TEXT;
+    const char order = has_key ? *call->args[0].texts->data : '0';
+    const uint64_t flip = (order & ORDER_DESCENDING ? UINT64_MAX : 0) ^ UINT64_C(1) << 63;
+    const uint32_t count = call->row_count;
+    size_t size = count * (2 + 2 * sizeof(uint64_t) + 2 * sizeof(uint32_t));
+    for (uint32_t row = 0; is_text && row < count; row++) size += values.texts[row].size;
+    char *at = arena_alloc(call->scratch, size, err);
+    TRY(at);
+    for (Bytes *packed = out->texts, *first = packed; packed < first + count; packed++) {
+        size_t row = (size_t)(packed - first);
+        const char *start = at;
+        if (has_key) *at++ = (char)(vector_is_null(&keys, row) != ((order & ORDER_NULLS_FIRST) != 0));
+        if (has_key && !vector_is_null(&keys, row)) {
+            int64_t key = keys.type.id == TYPE_DOUBLE ? real_key(keys.reals[row]) : keys.integers[row];
+            store64(at, __builtin_bswap64((uint64_t)key ^ flip));
+            at += sizeof key;
+        }
+        uint64_t field_start = (uint64_t)(at - start);
+        if (!vector_is_null(&values, row)) {
+            *at++ = 1;
+            if (is_text) copy_bytes(at, values.texts[row].data, values.texts[row].size);
+            if (!is_text) memcpy(at, &values.integers[row], sizeof(int64_t));
+            at += is_text ? values.texts[row].size : sizeof(int64_t);
+        }
+        store64(at, field_start << 32 | (uint64_t)(at - start));
+        at += 2 * sizeof(uint32_t);
+        *packed = (Bytes){start, (size_t)(at - start)};
+    }
+    return true;
+}
+
+static bool ranked_row(Call *call, Vector *out, Error *err) {
+    const Vector *orders = &call->args[0];
+    bool simple = orders->constant && !orders->nulls && call->arg_count <= 3 &&
+                  orders->texts->size == call->arg_count - 2 && call->args[1].type.id != TYPE_DECIMAL &&
+                  call->args[call->arg_count - 1].type.id != TYPE_DECIMAL &&
+                  (call->arg_count == 2 || type_layout(call->args[1].type) != LAYOUT_TEXT);
+    return (simple ? rank_simple_rows : rank_any_rows)(call, out, err);
+}
+
+Value ranked_row_field(Bytes packed, uint64_t index, Type type) {
+    if (packed.size < 8 || index > packed.size / 4 - 2) return value_null(type);
     const char *entry = packed.data + packed.size - 4 * (index + 1);
     uint32_t start = load32(entry), end = load32(entry - 4);
-    if (start >= end || end > packed.size) return give_null(call, out, row, err);
-    Value field = {.type = out->type, .text = {packed.data + start + 1, end - start - 1}};
-    if (type_layout(field.type) != LAYOUT_TEXT)
-        copy_bytes(&field.wide, field.text.data, MIN(field.text.size, sizeof field.wide));
+    if (start >= end || end > packed.size || type.id == TYPE_NULL) return value_null(type);
+    Bytes bytes = {packed.data + start + 1, end - start - 1};
+    if (type_layout(type) == LAYOUT_TEXT) return (Value){.type = type, .text = bytes};
+    Value field = {.type = type, .wide = 0};
+    copy_bytes(&field.wide, bytes.data, MIN(bytes.size, sizeof field.wide));
+    return field;
+}
+
+/* The third argument only gives the type. */
+BY_ROW(ranked_field) {
+    if (vector_is_null(&call->args[0], row)) return give_null(call, out, row, err);
+    Value field = ranked_row_field(TEXT_ARG(0), (uint64_t)INTEGER_ARG(1), out->type);
+    if (field.null) return give_null(call, out, row, err);
     vector_set(out, row, &field);
     return true;
 }

@@ -165,7 +165,7 @@ static bool read_aggregates(Reader *r, Plan *plan) {
     Aggregate *aggregates = ARENA_ARRAY(r->arena, Aggregate, plan->aggregate_count, r->err);
     TRY(plan->aggregates = aggregates);
     for (Aggregate *aggregate = aggregates; aggregate < aggregates + plan->aggregate_count; aggregate++) {
-        aggregate->kind = (AggregateKind)wire_at_most(r->in, AGGREGATE_MERGE_MOMENTS);
+        aggregate->kind = (AggregateKind)wire_at_most(r->in, AGGREGATE_KIND_END - 1);
         aggregate->distinct = wire_at_most(r->in, 1);
         TRY(read_expr(r, &aggregate->arg) && read_filter(r, &aggregate->filter) &&
             require(r, aggregate_fits(aggregate)));

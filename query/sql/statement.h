@@ -119,10 +119,16 @@ MUST_USE bool statement_bind(const Statement *statement, Session *session, Arena
 /* The names and types that a view's columns have now. The schema is only for listing them. */
 MUST_USE const Schema *view_describe(Session *session, const char *name, Arena *arena, Error *err);
 
-/* A function that the binder builds itself, and that the registry therefore lacks: a conditional or an aggregate. */
+/* A function that the binder builds itself, and that the registry therefore lacks: a conditional or a window function.
+ */
 typedef struct {
     const char *name, *alias, *topic, *usage, *doc; /* `alias` may be NULL. */
 } BuiltForm;
 
 /* False past the last. */
 bool built_form_at(uint32_t index, BuiltForm *form);
+
+/* An aggregate's names and its part of the manual; NULL past the last. */
+const Function *aggregate_entry(uint32_t index);
+/* The FROM clause that their examples are for. */
+extern const char aggregate_example_rows[];

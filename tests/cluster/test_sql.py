@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from differential.aggregates import compare_aggregates
 from differential.comparison import compare_with_duckdb
 from differential.layouts import load_layouts
 from differential.relational_comparison import compare_relational
@@ -73,3 +74,10 @@ def test_random_relational_queries(number, seed, full, pytestconfig, start_clust
     numbers = range(400 if full else 20) if replayed is None else [replayed]
     replay = f"pytest tests/cluster/test_sql.py --full --seed {seed} -k 'relational and table{number:02}'"
     compare_relational(f"{seed} relational cluster {number}", number + 1, list(cluster), numbers, replay)
+
+
+def test_random_aggregates(seed, full, pytestconfig, start_cluster):
+    replayed = pytestconfig.getoption("--query")
+    numbers = range(300 if full else 20) if replayed is None else [replayed]
+    replay = f"pytest tests/cluster/test_sql.py --full --seed {seed} -k random_aggregates"
+    compare_aggregates(f"{seed} aggregates cluster", 0, list(start_cluster(3)), numbers, replay)

@@ -1,10 +1,9 @@
 #include "query/exec/aggregate/accumulator.h"
 
 #include "base/text/number.h"
+#include "query/exec/aggregate/summaries/summaries.h"
 #include "query/exec/expression/comparison.h"
 #include "query/exec/kernels.h"
-
-INLINE uint64_t *state_of(States states, uint32_t i) { return states.words + (states.groups ? states.groups[i] : 0); }
 
 #define FOR_EACH_ROW(i, states) _Pragma("GCC unroll 4") for (size_t i = 0; i < (states).count; i++)
 
@@ -272,6 +271,28 @@ static bool finish_extreme_text(States states, Vector *out, Arena *scratch, Erro
 DEFINE_EXTREMES(least, -1)
 DEFINE_EXTREMES(greatest, 0)
 
+/* ---- Bits. AND is kept as the OR of the inverses, so that it starts as zeros. ---- */
+
+#define DEFINE_BITS(name, assign, flip)                                                                        \
+    static bool update_##name(States states, const Vector *values, Arena *arena, Error *err) {                 \
+        for (uint32_t i = 0; i < states.count; i++)                                                            \
+            *state_of(states, i) assign(uint64_t)(values->integers[i] ^ (flip));                               \
+        return true;                                                                                           \
+    }                                                                                                          \
+    static bool merge_##name(States states, States others, Type type, Arena *arena, Error *err) {              \
+        for (uint32_t i = 0; i < states.count; i++) *state_of(states, i) assign *state_of(others, i);          \
+        return true;                                                                                           \
+    }                                                                                                          \
+    static bool finish_##name(States states, Vector *out, Arena *scratch, Error *err) {                        \
+        for (uint32_t i = 0; i < states.count; i++) out->integers[i] = (int64_t)*state_of(states, i) ^ (flip); \
+        return true;                                                                                           \
+    }                                                                                                          \
+    static const Accumulator accumulate_##name = {1, update_##name, merge_##name, finish_##name};
+
+DEFINE_BITS(bit_and, |=, -1)
+DEFINE_BITS(bit_or, |=, 0)
+DEFINE_BITS(bit_xor, ^=, 0)
+
 /* ---- Moments. Plain sums of squares cancel when values are far from 0, so each group sums distances from its first
  * value instead. ---- */
 
@@ -349,3 +370,25 @@ static bool finish_moments(States states, Vector *out, Arena *scratch, Error *er
 const Accumulator accumulate_moments = {sizeof(Distances) / 8, update_moments, merge_moments, finish_moments};
 const Accumulator accumulate_merged_moments = {sizeof(Distances) / 8, update_merged_moments, merge_moments,
                                                finish_moments};
+
+const Accumulator *accumulator_of_kind(AggregateKind kind) {
+    static const Accumulator *const accumulators[AGGREGATE_KIND_END] = {
+        [AGGREGATE_BIT_AND] = &accumulate_bit_and,
+        [AGGREGATE_BIT_OR] = &accumulate_bit_or,
+        [AGGREGATE_BIT_XOR] = &accumulate_bit_xor,
+        [AGGREGATE_MOMENTS] = &accumulate_moments,
+        [AGGREGATE_MERGE_MOMENTS] = &accumulate_merged_moments,
+        [AGGREGATE_COMOMENTS] = &accumulate_comoments,
+        [AGGREGATE_MERGE_COMOMENTS] = &accumulate_merged_comoments,
+        [AGGREGATE_TALLY] = &accumulate_tally,
+        [AGGREGATE_MERGE_TALLY] = &accumulate_merged_tally,
+        [AGGREGATE_TEXT_TALLY] = &accumulate_text_tally,
+        [AGGREGATE_MERGE_TEXT_TALLY] = &accumulate_merged_text_tally,
+        [AGGREGATE_LIST] = &accumulate_list,
+        [AGGREGATE_MERGE_LIST] = &accumulate_merged_list,
+        [AGGREGATE_SKETCH] = &accumulate_sketch,
+        [AGGREGATE_MERGE_SKETCH] = &accumulate_merged_sketch,
+    };
+    ASSERT(accumulators[kind]);
+    return accumulators[kind];
+}

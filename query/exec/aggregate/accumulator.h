@@ -1,7 +1,7 @@
 /* query/exec/aggregate/accumulator.h: the running state of one aggregate in each group, as 64-bit words.
  * Every state starts as zeros, and no update ever sees a NULL. */
 #pragma once
-#include "base/vector.h"
+#include "query/plan/plan.h"
 
 /* Where a batch's rows belong: the state of row i starts at words + groups[i], or with no `groups` at words. */
 typedef struct {
@@ -10,6 +10,8 @@ typedef struct {
     uint32_t count;
     uint32_t few_stride; /* If not 0, each of `groups` is this times a number from 1 to FEW_GROUPS. */
 } States;
+
+INLINE uint64_t *state_of(States states, uint32_t i) { return states.words + (states.groups ? states.groups[i] : 0); }
 
 typedef struct {
     uint32_t word_count;
@@ -27,3 +29,6 @@ typedef struct {
 extern const Accumulator accumulate_count, accumulate_narrow_sum, accumulate_wide_sum, accumulate_real_sum,
     accumulate_least, accumulate_greatest, accumulate_least_wide, accumulate_greatest_wide, accumulate_least_text,
     accumulate_greatest_text, accumulate_moments, accumulate_merged_moments;
+
+/* For the kinds that have one whatever their argument: all but counts, sums and extremes. */
+const Accumulator *accumulator_of_kind(AggregateKind kind);

@@ -25,7 +25,7 @@ static const Accumulator *accumulator_for(AggregateKind kind, const Step *arg, u
         if (layout == LAYOUT_TEXT) return least ? &accumulate_least_text : &accumulate_greatest_text;
         if (layout == LAYOUT_WIDE) return least ? &accumulate_least_wide : &accumulate_greatest_wide;
         return least ? &accumulate_least : &accumulate_greatest;
-    default: return kind == AGGREGATE_MOMENTS ? &accumulate_moments : &accumulate_merged_moments;
+    default: return accumulator_of_kind(kind);
     }
 }
 

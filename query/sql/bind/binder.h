@@ -373,8 +373,6 @@ MUST_USE bool bind_interval_part(Binder *b, const Node *node, const Expr **part)
 typedef struct AggregateForm AggregateForm;
 /* NULL for a name that is not an aggregate's. */
 const AggregateForm *aggregate_find(Bytes name);
-/* False past the last. */
-bool aggregate_describe(uint32_t index, BuiltForm *form);
 MUST_USE const Expr *bind_aggregate(Binder *b, const AggregateForm *form, const Node *node);
 bool node_has_aggregate(const Node *node);
 

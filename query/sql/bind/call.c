@@ -66,7 +66,7 @@ static const struct {
 bool built_form_at(uint32_t index, BuiltForm *form) {
     if (index < COUNT_OF(of_groups)) return *form = of_groups[index].form, true;
     index -= COUNT_OF(of_groups);
-    if (index >= COUNT_OF(conditionals)) return aggregate_describe(index - (uint32_t)COUNT_OF(conditionals), form);
+    TRY(index < COUNT_OF(conditionals));
     const struct Conditional *own = &conditionals[index];
     *form = (BuiltForm){own->name, own->alias, "Conditionals", own->usage, own->doc};
     return true;
@@ -91,6 +91,12 @@ static void suggest_other_names(Bytes name, Error *err) {
         suggestion_offer(&suggestion, bytes_of(form.name));
         if (form.alias) suggestion_offer(&suggestion, bytes_of(form.alias));
     }
+    const Function *entry;
+    for (uint32_t i = 0; (entry = aggregate_entry(i)); i++) {
+        suggestion_offer(&suggestion, bytes_of(entry->name));
+        for (size_t alias = 0; alias < FUNCTION_MAX_ALIASES && entry->aliases[alias]; alias++)
+            suggestion_offer(&suggestion, bytes_of(entry->aliases[alias]));
+    }
     if (!err->hint[0] || suggestion.distance <= 1) error_suggest(err, &suggestion);
 }
 
@@ -109,7 +115,8 @@ static const Expr *not_an_aggregate(Binder *b, const Node *node) {
               BYTES_SHOWN(node->call.name),
               node->call.star       ? "*"
               : node->call.distinct ? "DISTINCT"
-                                    : "FILTER");
+              : node->call.filter   ? "FILTER"
+                                    : "ORDER BY");
     suggest_other_names(node->call.name, err);
     return NULL;
 }
@@ -167,7 +174,8 @@ const Expr *bind_call(Binder *b, const Node *node) {
     Bytes name = node->call.name;
     const AggregateForm *aggregate = aggregate_find(name);
     if (aggregate) return bind_aggregate(b, aggregate, node);
-    if (node->call.star || node->call.distinct || node->call.filter) return not_an_aggregate(b, node);
+    if (node->call.star || node->call.distinct || node->call.filter || node->call.order)
+        return not_an_aggregate(b, node);
     for (size_t i = 0; i < COUNT_OF(conditionals); i++)
         if (ascii_is_word(name, conditionals[i].name) ||
             (conditionals[i].alias && ascii_is_word(name, conditionals[i].alias)))

@@ -1,4 +1,5 @@
 /* DISTINCT is grouping. So is DISTINCT ON, where each group keeps its first row as the MIN of a packed one. */
+#include "plugins/functions/ranked_row.h"
 #include "query/sql/bind/binder.h"
 
 typedef struct {
@@ -33,7 +34,7 @@ static const Expr *pack_row(const Keys *keys, const Expr *const *columns, const 
     uint32_t count = 1;
     for (const SortKey *key = clauses->order; key < clauses->order + clauses->order_count; key++) {
         if (results[key->column]) continue;
-        orders[count - 1] = (char)('0' + key->descending + 2 * key->nulls_first);
+        orders[count - 1] = ranked_row_order(key->descending, key->nulls_first);
         args[count++] = columns[key->column];
     }
     args[0] = term_constant(t, value_varchar((Bytes){orders, count - 1}));

@@ -86,6 +86,8 @@ MUST_USE Node *node_subquery(Parser *p, SubqueryKind kind, const Select *select,
 /* select.c */
 /* From SELECT up to ORDER BY, and from there on. */
 MUST_USE bool parse_clauses(Parser *p, Select *select);
+/* What follows the word ORDER. */
+MUST_USE bool parse_order(Parser *p, const OrderItem **items, uint32_t *count);
 MUST_USE bool parse_order_and_limits(Parser *p, Select *select);
 MUST_USE bool parse_alias(Parser *p, Name *alias);
 

@@ -228,6 +228,23 @@ static bool takes_bare_unit(const Parser *p, Bytes function) {
     return false;
 }
 
+static bool parse_call_order(Parser *p, Node *call) {
+    TRY(parse_order(p, &call->call.order, &call->call.order_count));
+    for (uint32_t i = 0; i < call->call.order_count; i++)
+        call->depth = MAX(call->depth, call->call.order[i].node->depth + 1);
+    return true;
+}
+
+static bool parse_within_group(Parser *p, Node *call) {
+    if (p->token.keyword != KW_WITHIN || parser_after(p, &p->token).keyword != KW_GROUP) return true;
+    if (call->call.order) return parser_unexpected(p, "no WITHIN GROUP after an aggregate's own ORDER BY");
+    parser_advance(p);
+    parser_advance(p);
+    call->call.within_group = true;
+    return parser_expect(p, '(') && parser_expect_word(p, KW_ORDER) && parse_call_order(p, call) &&
+           parser_expect(p, ')');
+}
+
 static bool parse_call_arguments(Parser *p, Node *call, Keyword function) {
     if (takes_bare_unit(p, call->call.name))
         return node_add(p, call, parse_unit(p)) && parser_expect(p, ',') && parse_arguments(p, call);
@@ -250,7 +267,7 @@ static bool parse_call_arguments(Parser *p, Node *call, Keyword function) {
     call->call.distinct = parser_accept_word(p, KW_DISTINCT);
     if (p->token.keyword == KW_ALL && parser_after(p, &p->token).kind != ')') parser_advance(p);
     TRY(parse_arguments(p, call));
-    return p->token.keyword != KW_ORDER || parser_refuse(p, "ORDER BY inside an aggregate", NULL);
+    return !parser_accept_word(p, KW_ORDER) || parse_call_order(p, call);
 }
 
 static const Node *parse_call(Parser *p, Bytes name, Keyword function, uint32_t offset) {
@@ -260,7 +277,7 @@ static const Node *parse_call(Parser *p, Bytes name, Keyword function, uint32_t 
     if (ascii_is_word(name, "make_interval")) return parse_make_interval(p, offset);
     Node *node = node_call(p, name, offset);
     TRY(node && parse_call_arguments(p, node, function) && parser_expect(p, ')'));
-    if (p->token.keyword == KW_WITHIN) return parser_refuse(p, "WITHIN GROUP", NULL);
+    TRY(parse_within_group(p, node));
     if (p->token.keyword == KW_FILTER && parser_after(p, &p->token).kind == '(') {
         parser_advance(p);
         TRY(parser_expect(p, '(') && parser_expect_word(p, KW_WHERE));

@@ -58,11 +58,11 @@ static bool parse_groups(Parser *p, Select *select) {
     return select->group_by_all || parse_group_list(p, select);
 }
 
-static bool parse_order(Parser *p, Select *select) {
+bool parse_order(Parser *p, const OrderItem **items, uint32_t *count) {
     TRY(parser_expect_word(p, KW_BY));
     OrderItem *order = NULL;
     do {
-        TRY(parser_check_count(p, select->order_count, SQL_MAX_COLUMNS, "ORDER BY"));
+        TRY(parser_check_count(p, *count, SQL_MAX_COLUMNS, "ORDER BY"));
         OrderItem item = {.node = parse_expression(p)};
         TRY(item.node);
         item.descending = !parser_accept_word(p, KW_ASC) && parser_accept_word(p, KW_DESC);
@@ -70,9 +70,9 @@ static bool parse_order(Parser *p, Select *select) {
             item.nulls_first = parser_accept_word(p, KW_FIRST);
             if (!item.nulls_first && !parser_accept_word(p, KW_LAST)) return parser_unexpected(p, "FIRST or LAST");
         }
-        TRY(ARENA_PUSH(p->arena, order, select->order_count, item, p->err));
+        TRY(ARENA_PUSH(p->arena, order, *count, item, p->err));
     } while (parser_accept(p, ','));
-    select->order = order;
+    *items = order;
     return true;
 }
 
@@ -120,7 +120,7 @@ bool parse_clauses(Parser *p, Select *select) {
 }
 
 bool parse_order_and_limits(Parser *p, Select *select) {
-    if (parser_accept_word(p, KW_ORDER)) TRY(parse_order(p, select));
+    if (parser_accept_word(p, KW_ORDER)) TRY(parse_order(p, &select->order, &select->order_count));
     TRY(parse_limits(p, select));
     switch (p->token.keyword) {
     case KW_UNION:

@@ -29,11 +29,10 @@ static bool keep_first_cell(RowSink *sink, const Batch *batch, Error *err) {
     return true;
 }
 
-static void check_example(const Function *function) {
-    if (!is_documented_row(function)) return;
+static void check_example_over(const Function *function, const char *rows) {
     AUTO(arena_release) Arena arena = arena_make(NULL);
     Error err;
-    const char *sql = arena_printf(&arena, &err, "SELECT %s", function->example.sql);
+    const char *sql = arena_printf(&arena, &err, "SELECT %s %s", function->example.sql, rows);
     Execution execution = {.calls.now = clock_wall()};
     Statement statement;
     BoundStatement bound;
@@ -46,7 +45,18 @@ static void check_example(const Function *function) {
     buffer_release(&cell.text);
 }
 
+static void check_example(const Function *function) {
+    if (is_documented_row(function)) check_example_over(function, "");
+}
+
 static void examples_give_their_results(void **state) { for_each_function(check_example); }
+
+static void examples_of_aggregates_give_their_results(void **state) {
+    for (uint32_t i = 0; aggregate_entry(i); i++) {
+        assert_false(function_exists(bytes_of(aggregate_entry(i)->name)));
+        check_example_over(aggregate_entry(i), aggregate_example_rows);
+    }
+}
 
 /* A segment server resolves each call again, to check the plan that it was sent. */
 static size_t count_resolvings(const Function *function, Value text) {
@@ -136,6 +146,12 @@ static void the_manual_is_current(void **state) {
             put_entry(&page, &(*pack)->functions[i]);
         }
     }
+    buffer_printf(&page,
+                  "\n## Aggregates\n\n[SQL](sql.md#aggregates) has the rules that they share. The examples are over "
+                  "these rows:\n\n"
+                  "```sql\n%s\n```\n\n| Function | Meaning | Example |\n| --- | --- | --- |\n",
+                  aggregate_example_rows);
+    for (uint32_t i = 0; aggregate_entry(i); i++) put_entry(&page, aggregate_entry(i));
     MUST(buffer_check(&page, &err) && page.data);
     bool current = bytes_equal(saved, buffer_bytes(&page));
     disk_unmap(saved);
@@ -149,6 +165,7 @@ static void the_manual_is_current(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(examples_give_their_results),
+        cmocka_unit_test(examples_of_aggregates_give_their_results),
         cmocka_unit_test(resolving_the_cast_arguments_changes_nothing),
         cmocka_unit_test(the_manual_is_current),
     };

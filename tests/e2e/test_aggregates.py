@@ -1,0 +1,75 @@
+"""What the aggregates promise beyond single answers: exactness over segments, stated errors, and memory."""
+
+import itertools
+import math
+import random
+import statistics
+from collections import defaultdict
+
+WAYS = [{}, {"wire_fragments": True}, {"wire_fragments": True, "exchange_rows": 0}]
+
+
+def push_in_parts(server, rows):
+    for part in range(5):
+        server.push("t", rows[part::5])
+
+
+def test_distinct_counts_and_medians_are_exact_across_segments(server):
+    rng = random.Random(1)
+    # Segments share users, and have different medians. The users differ only past a double's digits.
+    rows = [{"u": 2**60 + rng.randrange(9_000), "cents": rng.randrange(10 ** (3 + i % 5))} for i in range(20_000)]
+    push_in_parts(server, rows)
+    users, cents = ([row[name] for row in rows] for name in ("u", "cents"))
+    sql = "SELECT count(DISTINCT u), count(DISTINCT cents), median(cents), percentile_disc(u, 0.5) FROM t"
+    for options in WAYS:
+        result = server.sql(sql, **options)
+        assert result.stats["segments_scanned"] > 1
+        assert result.rows == [
+            (len(set(users)), len(set(cents)), statistics.median(cents), statistics.median_low(users))
+        ]
+
+
+def test_approximations_keep_their_bounds_and_do_not_depend_on_merging(server):
+    rng = random.Random(2)
+    rows = [
+        {"g": i % 3, "u": f"user {i}", "x": rng.lognormvariate(0, 9) * rng.choice([-1, 1, 1])} for i in range(30_000)
+    ]
+    push_in_parts(server, rows)
+    fractions = f"ARRAY{[i / 50 for i in range(51)]}"
+    sql = f"""SELECT approx_count_distinct(u), approx_count_distinct(x), approx_percentile(x, {fractions}),
+              percentile_disc(x, {fractions}) FROM t GROUP BY g ORDER BY g"""
+    first, *others = (server.rows(sql, **options) for options in WAYS)
+    assert all(other == first for other in others)
+    for users, numbers, near, exact in first:
+        assert abs(users - 10_000) <= 250
+        assert abs(numbers - 10_000) <= 250
+        assert near != exact
+        assert all(math.isclose(a, b, rel_tol=0.004) for a, b in zip(near, exact, strict=True))
+
+
+def test_repeated_values_are_counted_rather_than_kept(server):
+    server.push("t", [{"i": i} for i in range(2_000)])
+    sql = "SELECT median((a.i + b.i) * 1000003), approx_percentile(a.i * 2000 + b.i, 0.5) FROM t a, t b"
+    result = server.sql(sql)
+    ((exact, near),) = result.rows
+    assert exact == 1999 * 1000003
+    assert math.isclose(near, 2_000_000, rel_tol=0.004)
+    assert result.stats["peak_memory_bytes"] < 4_000_000 * 8 / 4
+
+
+def test_funnels_find_the_longest_chain(server):
+    rng = random.Random(3)
+    rows = [{"u": rng.randrange(300), "at": rng.randrange(30), "step": rng.randrange(4)} for _ in range(2_500)]
+    push_in_parts(server, rows)
+    times = defaultdict(lambda: [[], [], [], []])
+    for row in rows:
+        times[row["u"]][row["step"]].append(row["at"])
+
+    def has_chain(steps):
+        return any(list(chain) == sorted(chain) and chain[-1] - chain[0] <= 12 for chain in itertools.product(*steps))
+
+    expected = {user: sum(has_chain(steps[:count]) for count in range(1, 5)) for user, steps in times.items()}
+    assert set(expected.values()) == set(range(5))
+    sql = 'SELECT u, window_funnel(12, "at", step = 0, step = 1, step = 2, step = 3) FROM t GROUP BY u'
+    for options in WAYS:
+        assert dict(server.rows(sql, **options)) == expected
