@@ -2,17 +2,21 @@
 
 #include "base/time/clock.h"
 #include "broker/commands.h"
-#include "broker/running.h"
+#include "broker/explain.h"
+#include "broker/queries/lookup.h"
+#include "broker/queries/registry.h"
+#include "broker/queries/secrets.h"
 
 enum {
     MOST_RESTARTS_IN_VAIN = 8, /* With nothing changed in the cluster. */
     RESTARTING_ENDS_US = 15000000,
     BETWEEN_TRIES_OF_A_HOLDER_US = 500000,
+    WORTH_A_PROFILE_US = 10000,
 };
 
 struct Broker {
     BrokerParts parts;
-    RunningQueries running;
+    Admission admission;
     FragmentService service;
     Doubts doubts;
 };
@@ -21,7 +25,13 @@ Broker *broker_create(const BrokerParts *parts, Error *err) {
     Broker *broker = memory_zalloc(NULL, sizeof *broker, err);
     TRY(broker);
     broker->parts = *parts;
-    running_init(&broker->running);
+    if (!(broker->parts.queries = registry_create(err))) {
+        memory_free(NULL, broker, sizeof *broker);
+        return NULL;
+    }
+    broker->parts.admission = &broker->admission;
+    admission_start(&broker->admission, parts->budget, parts->most_heavy, parts->most_queued, parts->counters);
+    queries_serve(&broker->parts);
     fragment_service_start(&broker->service, &broker->parts);
     return broker;
 }
@@ -29,58 +39,74 @@ Broker *broker_create(const BrokerParts *parts, Error *err) {
 void broker_destroy(Broker *broker) {
     if (!broker) return;
     fragment_service_stop(&broker->service);
-    running_destroy(&broker->running);
+    queries_unserve(&broker->parts);
+    admission_stop(&broker->admission);
+    registry_destroy(broker->parts.queries);
     memory_free(NULL, broker, sizeof *broker);
 }
 
-bool broker_cancel(Broker *broker, const char *query_id) { return running_cancel(&broker->running, query_id); }
+bool broker_cancel(Broker *broker, const char *query_id, Error *err) {
+    return queries_cancel(&broker->parts, query_id, err);
+}
 
-void broker_shut_down(Broker *broker) { running_close(&broker->running); }
+bool broker_put_profile(Broker *broker, const char *query_id, Buffer *json, Error *err) {
+    return queries_put_profile(&broker->parts, query_id, json, err);
+}
+
+void broker_shut_down(Broker *broker) { registry_close(broker->parts.queries); }
 
 /* The writer hears nothing before the first row, so until then a statement can start again or fail cleanly. */
 typedef struct {
     RowSink sink;
     ResultWriter *writer;
+    Ticket *ticket;
     ResultColumns columns;
+    uint64_t row_count;
     bool begun;
 } Output;
 
 static bool output_begin(Output *output, Error *err) {
     if (output->begun) return true;
+    TRY(ticket_forgo_queue(output->ticket, err));
     output->begun = true;
     return output->writer->begin(output->writer, &output->columns, err);
 }
 
 static bool output_write(RowSink *sink, const Batch *batch, Error *err) {
     Output *output = (Output *)sink;
+    output->row_count += batch->row_count;
     return !batch->row_count || (output_begin(output, err) && output->writer->write(output->writer, batch, err));
 }
 
 typedef struct {
     Broker *broker;
     const SqlRequest *request;
-    int64_t started, deadline;
+    int64_t deadline, ended;
     Statement statement;
     QueryOptions options;
     Budget budget;
     Arena arena;
     RunningQuery running;
+    Ticket ticket;
     Output output;
     Restart restart;
     ResultSummary summary;
+    Buffer operators; /* Of its profile. */
 } Query;
 
-static bool read_options(Query *query, Error *err) {
+static bool read_statement(Query *query, Error *err) {
     const SqlRequest *request = query->request;
     for (uint32_t i = 0; i < request->option_count; i++)
         TRY(options_set(&query->options, request->options[i].name, &request->options[i].value, err));
+    TRY(statement_parse(request->sql, &query->arena, &query->statement, err));
     for (uint32_t i = 0; i < query->statement.option_count; i++) {
         const StatementOption *option = &query->statement.options[i];
         if (!options_set(&query->options, option->name, &option->value, err))
             return error_place(err, request->sql, option->offset);
     }
     query->budget.limit = query_memory_limit(query->budget.parent, query->options.memory);
-    query->deadline = query->options.timeout_ms ? query->started + query->options.timeout_ms * 1000 : 0;
+    query->deadline = query->options.timeout_ms ? query->running.started + query->options.timeout_ms * 1000 : 0;
+    query->ticket.heavy_after_us = MIN(query->options.heavy_after_ms, INT64_MAX / 1000) * 1000;
     return true;
 }
 
@@ -95,11 +121,87 @@ static Execution execution_of(Query *query) {
     return (Execution){.budget = &query->budget,
                        .pool = query->broker->parts.pool,
                        .spill_folder = query->broker->parts.spill_folder,
-                       .calls = {query->options.zone, clock_wall()},
+                       .calls = {query->options.zone, query->running.started_at},
                        .skip_indexes = !query->options.use_indexes,
                        .skip_join_filters = !query->options.use_join_filters,
                        .deadline = query->deadline,
-                       .cancelled = query->running.cancelled};
+                       .cancelled = query->running.cancelled,
+                       .overseer = &query->ticket.overseer};
+}
+
+/* A parameter is as likely to be a secret as anything. */
+static bool may_hold_secret(const SqlRequest *request) {
+    for (uint32_t i = 0; i < request->parameter_count; i++)
+        if (request->parameters[i].type.id == TYPE_VARCHAR) return true;
+    return sql_may_hold_secret(request->sql);
+}
+
+/* Gives up its place, and moves it to the history. `failure` is NULL when it has succeeded. */
+static void retire(Query *query, const Error *failure) {
+    AUTO(buffer_release) Buffer hidden = {0};
+    const ResultSummary *summary = &query->summary;
+    QueryRecord record = running_record(&query->running, query->ended);
+    record.state = !failure ? QUERY_SUCCEEDED : failure->code == ERR_CANCELLED ? QUERY_CANCELLED : QUERY_FAILED;
+    record.operators = buffer_bytes(&query->operators);
+    record.has_operators = record.operators.size;
+    record.result_rows = query->output.row_count;
+    record.rows_scanned = summary->scan.rows_scanned;
+    record.spilled_bytes = summary->scan.spilled_bytes;
+    record.peak_bytes = MAX(record.peak_bytes, summary->peak_bytes);
+    if (failure) {
+        record.code = failure->code;
+        record.error = bytes_of(failure->message);
+        if (may_hold_secret(query->request)) {
+            text_put_hidden(&hidden, record.error);
+            record.error = buffer_bytes(&hidden);
+        }
+    }
+    ticket_close(&query->ticket);
+    registry_leave(&query->running, &record);
+}
+
+static bool is_worth_a_profile(const Query *query) {
+    const ResultSummary *summary = &query->summary;
+    return query->statement.analyzes || query->options.profile ||
+           summary->plan_us + summary->run_us >= WORTH_A_PROFILE_US;
+}
+
+/* After a run, whether it succeeded or not. A profile for which there is no memory is done without. */
+static void take_figures(Query *query, const Route *route) {
+    const Execution *execution = route->scatter.execution;
+    ResultSummary *summary = &query->summary;
+    Error ignored;
+    query->ended = clock_steady();
+    query->running.queue_us = summary->queue_us;
+    summary->run_us = query->ended - query->running.started - summary->plan_us - summary->queue_us;
+    summary->scan = execution->stats;
+    summary->peak_bytes = MAX(summary->peak_bytes, query->budget.peak);
+    if (execution->profile->root && is_worth_a_profile(query) &&
+        !explain_put_operators(route, may_hold_secret(query->request), &query->operators, &ignored))
+        buffer_release(&query->operators);
+}
+
+static bool admit(Query *query, const Route *route, Error *err) {
+    const Statement *statement = &query->statement;
+    bool runs_plan = route->plan && (statement->kind != STATEMENT_EXPLAIN || statement->analyzes);
+    query->ticket.may_wait = runs_plan && query->options.use_admission;
+    if (runs_plan && route_held_rows(route) >= (uint64_t)query->options.heavy_rows)
+        TRY(ticket_turn_heavy(&query->ticket, err));
+    return statement->kind == STATEMENT_SELECT || statement->analyzes || ticket_forgo_queue(&query->ticket, err);
+}
+
+/* `answer` holds the columns of any statement but a SELECT. */
+static bool run_statement(Query *query, const BoundStatement *bound, Relations *relations, Route *route,
+                          Listing *answer, Error *err) {
+    Output *output = &query->output;
+    if (query->statement.kind == STATEMENT_SELECT) {
+        ASSERT(bound->plan);
+        output->columns = (ResultColumns){bound->column_names, bound->plan->types, bound->plan->column_count};
+        return route_run(route, &output->sink, err);
+    }
+    TRY(command_run(&query->statement, bound, relations, route, answer, err));
+    output->columns = listing_columns(answer);
+    return listing_write(answer, &output->sink, err);
 }
 
 /* One try at the statement, on the newest version of the catalog. Its memory lasts only that long. */
@@ -108,6 +210,7 @@ static bool attempt(Query *query, Error *err) {
     AUTO(arena_release) Arena arena = arena_make(&query->budget);
     Execution execution = execution_of(query);
     ResultSummary *summary = &query->summary;
+    execution.profile = &(Profile){&arena};
     *summary = (ResultSummary){query->options.query_id, .queue_us = summary->queue_us, .retries = summary->retries,
                                .hedges = summary->hedges};
     Relations relations = {.session = {.calls = &execution.calls,
@@ -126,26 +229,17 @@ static bool attempt(Query *query, Error *err) {
         if (relation->warning)
             TRY(ARENA_PUSH(&arena, summary->warnings, summary->warning_count, relation->warning, err));
     summary->servers = route.server_count;
-    summary->plan_us = clock_steady() - query->started - summary->queue_us;
+    query->running.plan_us = summary->plan_us = clock_steady() - query->running.started - summary->queue_us;
 
     Output *output = &query->output;
     Listing answer;
-    if (query->statement.kind == STATEMENT_SELECT) {
-        ASSERT(bound.plan);
-        output->columns = (ResultColumns){bound.column_names, bound.plan->types, bound.plan->column_count};
-        TRY(route_run(&route, &output->sink, err));
-    } else {
-        TRY(command_run(&query->statement, &bound, &relations, &route, &answer, err));
-        output->columns = listing_columns(&answer);
-        TRY(listing_write(&answer, &output->sink, err));
-    }
-
-    summary->run_us = clock_steady() - query->started - summary->plan_us - summary->queue_us;
-    summary->scan = execution.stats;
-    summary->peak_bytes = MAX(summary->peak_bytes, query->budget.peak);
+    bool done = admit(query, &route, err) && run_statement(query, &bound, &relations, &route, &answer, err);
+    take_figures(query, &route);
+    TRY(done && warn_of_skipped_values(summary, execution.calls.skipped_values, &arena, err) &&
+        output_begin(output, err));
     counters_add_scan(broker->parts.counters, &summary->scan);
-    return warn_of_skipped_values(summary, execution.calls.skipped_values, &arena, err) && output_begin(output, err) &&
-           output->writer->end(output->writer, summary, err);
+    retire(query, NULL); /* First, since the client may ask about it as soon as it has the answer. */
+    return output->writer->end(output->writer, summary, err);
 }
 
 /* Until the cluster changes, or it is time to see whether the holder is back in reach. */
@@ -160,53 +254,80 @@ static bool await_holder(Query *query, uint64_t seen, Error *err) {
     return true;
 }
 
-/* `missing` says which live rows it last waited for. */
-static bool run_attempts(Query *query, Error *missing, Error *err) {
+static bool await_turn(Query *query, Error *err) {
+    Execution execution = execution_of(query);
+    ticket_close(&query->ticket);
+    query->running.queued = true;
+    TRY(ticket_await_place(&query->ticket, &execution, err));
+    query->running.queued = false;
+    return true;
+}
+
+static bool run_attempts(Query *query, Error *err) {
     const BrokerParts *parts = &query->broker->parts;
     Restart *restart = &query->restart;
     for (int64_t in_vain = 0, give_up_at = 0;;) {
         uint64_t seen = cluster_changes(parts->cluster);
         restart->wanted = restart->awaits_holder = false;
         if (attempt(query, err)) return true;
+        bool sent_back = query->ticket.sent_back;
         if (!give_up_at) give_up_at = clock_steady() + RESTARTING_ENDS_US;
-        TRY((restart->wanted || err->code == ERR_STALE) && !query->output.begun && clock_steady() < give_up_at);
-        if (restart->awaits_holder) {
-            *missing = *err;
+        TRY(sent_back ||
+            ((restart->wanted || err->code == ERR_STALE) && !query->output.begun && clock_steady() < give_up_at));
+        buffer_release(&query->operators);
+        if (sent_back) {
+            TRY(await_turn(query, err));
+            give_up_at = 0;
+        } else if (restart->awaits_holder) {
             TRY(await_holder(query, seen, err));
         } else {
             TRY(restart->wanted || catalog_catch_up(parts->catalog, err));
             TRY(cluster_changes(parts->cluster) != seen || ++in_vain < MOST_RESTARTS_IN_VAIN);
         }
-        query->summary.queue_us = clock_steady() - query->started;
+        query->running.plan_us = 0;
+        query->running.queue_us = query->summary.queue_us = clock_steady() - query->running.started;
+        query->output.row_count = 0;
     }
 }
 
+static void explain_timeout(const Query *query, Error *err) {
+    if (query->running.queued)
+        error_context(err, "while it waited for other heavy queries");
+    else if (query->restart.awaited)
+        error_context(err, "%s", query->restart.awaited);
+    error_hint(err, "the option \"timeout_ms\" is %lld; raise it, or give 0 for no limit",
+               (long long)query->options.timeout_ms);
+}
+
 bool broker_run(Broker *broker, const SqlRequest *request, ResultWriter *writer, Error *err) {
-    Budget *node = broker->parts.budget;
+    const BrokerParts *parts = &broker->parts;
+    _Atomic bool own_flag = false;
     Query query = {.broker = broker,
                    .request = request,
-                   .started = clock_steady(),
                    .options = options_default(),
-                   .budget = {node, query_memory_limit(node, 0)},
+                   .budget = {parts->budget, query_memory_limit(parts->budget, 0)},
                    .arena = arena_make(&query.budget),
-                   .output = {{output_write}, writer}};
-    _Atomic bool own_flag = false, *cancelled = request->cancelled ? request->cancelled : &own_flag;
-    bool done = statement_parse(request->sql, &query.arena, &query.statement, err) && read_options(&query, err) &&
-                running_enter(&broker->running, &query.running, query.options.query_id, cancelled, err);
-    if (done) {
-        Error missing;
-        missing.code = ERR_NONE;
-        done = run_attempts(&query, &missing, err);
-        if (!done && err->code == ERR_TIMEOUT && missing.code) error_context(err, "%s", missing.message);
-        if (running_leave(&broker->running, &query.running) && !done && err->code == ERR_CANCELLED)
-            error_set(err, ERR_UNAVAILABLE, "the server is shutting down");
-        if (!done && err->code == ERR_TIMEOUT)
-            error_hint(err, "the option \"timeout_ms\" is %lld; raise it, or give 0 for no limit",
-                       (long long)query.options.timeout_ms);
+                   .running = {.id = query.options.query_id,
+                               .sql = request->sql,
+                               .cancelled = request->cancelled ? request->cancelled : &own_flag,
+                               .budget = &query.budget,
+                               .started = clock_steady(),
+                               .started_at = clock_wall()},
+                   .ticket = {.admission = parts->admission, .budget = &query.budget},
+                   .output = {{output_write}, writer, &query.ticket},
+                   .restart.arena = &query.arena};
+    ticket_open(&query.ticket, query.running.started);
+    bool is_read = read_statement(&query, err); /* One that cannot be read gets an id too, for the history. */
+    bool done = registry_enter(parts->queries, &query.running, err) && is_read && run_attempts(&query, err);
+    if (!done) {
+        if (err->code == ERR_TIMEOUT) explain_timeout(&query, err);
+        query.ended = clock_steady();
+        retire(&query, err);
     }
-    counters_add(broker->parts.counters, COUNTER_FRAGMENT_RETRIES, query.summary.retries);
-    counters_add(broker->parts.counters, COUNTER_FRAGMENT_HEDGES, query.summary.hedges);
-    counters_add_query(broker->parts.counters, done ? ERR_NONE : err->code, clock_steady() - query.started);
+    counters_add(parts->counters, COUNTER_FRAGMENT_RETRIES, query.summary.retries);
+    counters_add(parts->counters, COUNTER_FRAGMENT_HEDGES, query.summary.hedges);
+    counters_add_query(parts->counters, done ? ERR_NONE : err->code, query.ended - query.running.started);
+    buffer_release(&query.operators);
     arena_release(&query.arena);
     return done;
 }

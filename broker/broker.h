@@ -23,7 +23,8 @@ void broker_destroy(Broker *broker);
 
 MUST_USE bool broker_run(Broker *broker, const SqlRequest *request, ResultWriter *writer, Error *err);
 /* Makes the running statement with this id, which the option "query_id" chooses, fail with ERR_CANCELLED soon.
- * False when there is none. */
-bool broker_cancel(Broker *broker, const char *query_id);
-/* Ends every running statement, and refuses later ones, with ERR_UNAVAILABLE. */
+ * This and the next look on every node; see broker/queries/lookup.h. */
+MUST_USE bool broker_cancel(Broker *broker, const char *query_id, Error *err);
+MUST_USE bool broker_put_profile(Broker *broker, const char *query_id, Buffer *json, Error *err);
+/* Cancels every running statement, and all later ones. */
 void broker_shut_down(Broker *broker);

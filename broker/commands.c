@@ -1,28 +1,8 @@
 #include "broker/commands.h"
 
+#include "broker/explain.h"
 #include "broker/system_tables.h"
 #include "broker/writes.h"
-#include "query/plan/explain.h"
-
-static bool explain(const Route *route, Arena *arena, Listing *answer, Error *err) {
-    *answer = listing_make((ListingColumn[]){{"plan", TYPE_VARCHAR}, {0}}, arena);
-    SplitPlans plans;
-    Bytes *lines = NULL;
-    uint32_t count = 0, servers = route->server_count;
-    TRY(route_split_plans(route, &plans, err) && plan_explain(plans.gathered, arena, &lines, &count, err));
-    for (uint32_t i = 0; i < count; i++) TRY(LISTING_ADD(answer, err, value_varchar(lines[i])));
-    if (plans.exchanged) {
-        const char *when = arena_printf(arena, err, "Or, if a server has more than %lld partial groups:",
-                                        (long long)route->scatter.options->exchange_rows);
-        TRY(when && LISTING_ADD(answer, err, value_text(when)) &&
-            plan_explain(plans.exchanged, arena, &lines, &count, err));
-        for (uint32_t i = 0; i < count; i++) TRY(LISTING_ADD(answer, err, value_varchar(lines[i])));
-    }
-    if (!route->readings.count) return true;
-    const char *routing = arena_printf(arena, err, "Segments: %u routed to %u server%s, %u pruned", route->sealed_count,
-                                       servers, servers == 1 ? "" : "s", route->pruned_count);
-    return routing && LISTING_ADD(answer, err, value_text(routing));
-}
 
 static bool show_tables(Relations *relations, Listing *answer, Error *err) {
     *answer = listing_make((ListingColumn[]){{"table_name", TYPE_VARCHAR}, {0}}, relations->arena);
@@ -99,7 +79,8 @@ bool command_run(const Statement *statement, const BoundStatement *bound, Relati
                  Listing *answer, Error *err) {
     *answer = (Listing){relations->arena};
     switch (statement->kind) {
-    case STATEMENT_EXPLAIN: return explain(route, relations->arena, answer, err);
+    case STATEMENT_EXPLAIN:
+        return statement->analyzes ? explain_analyze(route, answer, err) : explain_plan(route, relations, answer, err);
     case STATEMENT_SHOW_TABLES: return show_tables(relations, answer, err);
     case STATEMENT_DESCRIBE: return describe(bound->schema, relations->arena, answer, err);
     case STATEMENT_INSERT:

@@ -16,6 +16,11 @@ typedef enum {
     COUNTER_SEGMENTS_PRUNED,
     COUNTER_FRAGMENT_RETRIES,
     COUNTER_FRAGMENT_HEDGES,
+    /* Each pair gives how many there are now. */
+    COUNTER_FRAGMENTS_BEGUN,
+    COUNTER_FRAGMENTS_ENDED,
+    COUNTER_WAITS_BEGUN,
+    COUNTER_WAITS_ENDED,
     COUNTER_QUERY_MICROS,
     COUNTER_QUERIES,                                   /* Plus an Outcome. */
     COUNTER_DURATIONS = COUNTER_QUERIES + OUTCOME_END, /* Plus a bucket. */

@@ -33,28 +33,26 @@ void nodes_unserve(const BrokerParts *parts) {
     if (cluster_rpc(parts->cluster)) rpc_unserve(cluster_rpc(parts->cluster), &describe_method);
 }
 
-typedef struct {
-    RpcCall *call;
-    RpcOutcome outcome;
-    NodeFacts facts; /* With RPC_REPLY. */
-    Error error;     /* Without. */
-} Inquiry;
-
 static bool is_settled(Inquiry *inquiry) {
-    if (inquiry->outcome != RPC_PENDING) return true;
-    RpcMessage reply;
-    inquiry->outcome = rpc_take(inquiry->call, &reply, &inquiry->error);
-    if (inquiry->outcome == RPC_REPLY) inquiry->facts = *(const NodeFacts *)reply.body;
-    return inquiry->outcome != RPC_PENDING;
+    if (inquiry->call && inquiry->outcome == RPC_PENDING)
+        inquiry->outcome = rpc_take(inquiry->call, &inquiry->reply, &inquiry->error);
+    return !inquiry->call || inquiry->outcome != RPC_PENDING;
 }
 
-static bool ask_others(Rpc *rpc, const Members *members, Inquiry *inquiries, Error *err) {
-    AUTO(rpc_inbox_cleanup) RpcInbox *inbox = rpc_inbox_open(rpc, err);
-    TRY(inbox);
+static void close_inbox(void *inbox) { rpc_inbox_close(inbox); }
+
+bool nodes_ask(const BrokerParts *parts, const RpcMethod *method, const RpcMessage *request, Arena *arena,
+               Inquiries *asked, Error *err) {
+    const Members *members = asked->members = cluster_members(parts->cluster);
+    TRY(shared_release_with(members, arena, err));
+    Inquiry *inquiries = asked->of_members = ARENA_ZEROS(arena, Inquiry, members->count, err);
+    if (!inquiries || !cluster_rpc(parts->cluster)) return inquiries;
+    RpcInbox *inbox = rpc_inbox_open(cluster_rpc(parts->cluster), err);
+    TRY(inbox && arena_defer(arena, close_inbox, inbox, err));
     for (uint32_t i = 0; i < members->count; i++) {
         if (i == members->self) continue;
         error_set(&inquiries[i].error, ERR_TIMEOUT, "it did not answer within a second");
-        TRY(inquiries[i].call = rpc_call(inbox, members->members[i].address, &describe_method, NULL, err));
+        TRY(inquiries[i].call = rpc_call(inbox, members->members[i].address, method, request, err));
     }
     int64_t until = clock_steady() + SECOND;
     for (uint32_t i = 0; i < members->count; i++)
@@ -73,7 +71,7 @@ static bool add_node(Listing *rows, const Member *member, const Inquiry *inquiry
     TRY(roles);
     bool up = inquiry->outcome == RPC_REPLY;
     const char *state = up ? "up" : inquiry->outcome == RPC_PENDING ? "silent" : "unreachable";
-    const NodeFacts *facts = &inquiry->facts;
+    const NodeFacts *facts = up ? (const NodeFacts *)inquiry->reply.body : &(NodeFacts){0};
     return LISTING_ADD(
         rows, err, cell_text(member->address), cell_text(member->url), cell_text(roles + (*roles == ',')),
         cell_text(member->release), cell_time(member->joined_at), cell_text(state),
@@ -84,12 +82,11 @@ static bool add_node(Listing *rows, const Member *member, const Inquiry *inquiry
 }
 
 bool nodes_list(Listing *rows, const BrokerParts *parts, Error *err) {
-    const Members *members = cluster_members(parts->cluster);
-    TRY(shared_release_with(members, rows->arena, err));
-    Inquiry *inquiries = ARENA_ZEROS(rows->arena, Inquiry, members->count, err);
-    TRY(inquiries);
-    if (members->self < members->count) inquiries[members->self] = (Inquiry){NULL, RPC_REPLY, own_facts(parts)};
-    if (cluster_rpc(parts->cluster)) TRY(ask_others(cluster_rpc(parts->cluster), members, inquiries, err));
-    for (uint32_t i = 0; i < members->count; i++) TRY(add_node(rows, &members->members[i], &inquiries[i], err));
+    Inquiries asked;
+    NodeFacts own = own_facts(parts);
+    TRY(nodes_ask(parts, &describe_method, NULL, rows->arena, &asked, err));
+    const Members *members = asked.members;
+    if (members->self < members->count) asked.of_members[members->self] = (Inquiry){NULL, RPC_REPLY, {&own.base}};
+    for (uint32_t i = 0; i < members->count; i++) TRY(add_node(rows, &members->members[i], &asked.of_members[i], err));
     return true;
 }

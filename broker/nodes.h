@@ -12,6 +12,22 @@
             {"missing_segments", TYPE_BIGINT},                                                                \
     }
 
+typedef struct {
+    RpcCall *call;
+    RpcOutcome outcome; /* RPC_PENDING for this node, which is not asked. */
+    RpcMessage reply;   /* With RPC_REPLY. */
+    Error error;        /* Without. */
+} Inquiry;
+
+typedef struct {
+    const Members *members;
+    Inquiry *of_members;
+} Inquiries;
+
+/* Asks every other member for one reply, and gives them a second. The result lasts as long as the arena. */
+MUST_USE bool nodes_ask(const BrokerParts *parts, const RpcMethod *method, const RpcMessage *request, Arena *arena,
+                        Inquiries *asked, Error *err);
+
 /* Waits at most a second for those that do not answer. */
 MUST_USE bool nodes_list(Listing *rows, const BrokerParts *parts, Error *err);
 

@@ -5,6 +5,8 @@
 
 enum { DEFAULT_TIMEOUT_MS = 5 * 60 * 1000, DEFAULT_EXCHANGE_ROWS = 50000, DEFAULT_BROADCAST_ROWS = 1000000 };
 
+enum { DEFAULT_HEAVY_AFTER_MS = 100, DEFAULT_HEAVY_ROWS = 50000000 };
+
 bool memory_size_parse(Bytes text, size_t *size, Error *err) {
     static const struct {
         const char *name;
@@ -96,6 +98,22 @@ static bool set_broadcast_rows(QueryOptions *options, const Value *value, Error 
     return read_count(value, &options->broadcast_rows, err);
 }
 
+static bool set_use_admission(QueryOptions *options, const Value *value, Error *err) {
+    return read_truth(value, &options->use_admission, err);
+}
+
+static bool set_profile(QueryOptions *options, const Value *value, Error *err) {
+    return read_truth(value, &options->profile, err);
+}
+
+static bool set_heavy_after(QueryOptions *options, const Value *value, Error *err) {
+    return read_count(value, &options->heavy_after_ms, err);
+}
+
+static bool set_heavy_rows(QueryOptions *options, const Value *value, Error *err) {
+    return read_count(value, &options->heavy_rows, err);
+}
+
 static bool set_query_id(QueryOptions *options, const Value *value, Error *err) {
     bool valid = is_text(value) && value->text.size && value->text.size <= QUERY_ID_MAX;
     for (size_t i = 0; valid && i < value->text.size; i++) {
@@ -153,6 +171,22 @@ static const OptionDefinition definitions[] = {
      {{TYPE_BIGINT}, .integer = DEFAULT_EXCHANGE_ROWS},
      "When a server has more partial groups than this, the servers merge them by hash in place of the broker.",
      set_exchange_rows},
+    {"use_admission",
+     {{TYPE_BOOLEAN}, .integer = true},
+     "With false, the statement never waits in the queue of heavy ones.",
+     set_use_admission},
+    {"heavy_after_ms",
+     {{TYPE_BIGINT}, .integer = DEFAULT_HEAVY_AFTER_MS},
+     "The statement turns heavy once it has kept a thread busy this long.",
+     set_heavy_after},
+    {"heavy_rows",
+     {{TYPE_BIGINT}, .integer = DEFAULT_HEAVY_ROWS},
+     "The statement is heavy from the start if it is sure to group, sort or hold this many rows.",
+     set_heavy_rows},
+    {"profile",
+     {{TYPE_BOOLEAN}, .integer = false},
+     "With true, keeps the profile of its operators however quick the statement is.",
+     set_profile},
     {"query_id",
      {{TYPE_VARCHAR}, .null = true},
      "A name by which to cancel the statement; made up when not given.",
@@ -165,6 +199,9 @@ QueryOptions options_default(void) {
     return (QueryOptions){.timeout_ms = DEFAULT_TIMEOUT_MS,
                           .exchange_rows = DEFAULT_EXCHANGE_ROWS,
                           .broadcast_rows = DEFAULT_BROADCAST_ROWS,
+                          .heavy_after_ms = DEFAULT_HEAVY_AFTER_MS,
+                          .heavy_rows = DEFAULT_HEAVY_ROWS,
+                          .use_admission = true,
                           .use_join_filters = true,
                           .push_filters = true,
                           .order_joins = true,

@@ -7,6 +7,8 @@ typedef struct {
     const Zone *zone;
     size_t memory; /* 0 for the default share of the node's. */
     int64_t exchange_rows, broadcast_rows;
+    int64_t heavy_after_ms, heavy_rows;
+    bool use_admission, profile;
     bool use_indexes, use_join_filters, push_filters, order_joins, wire_fragments, allow_partial;
     char query_id[QUERY_ID_MAX + 1]; /* Empty until someone chooses one. */
 } QueryOptions;

@@ -14,7 +14,11 @@ typedef struct {
     Budget *budget;
     Pool *pool;
     const char *spill_folder;
-    Counters *counters; /* May be NULL. */
+    Counters *counters;               /* May be NULL. */
+    uint32_t most_heavy, most_queued; /* Statements; 0 for the defaults of broker/admission.h. */
+    /* The broker's own, which it sets in its copy. */
+    struct Admission *admission;
+    struct QueryRegistry *queries;
 } BrokerParts;
 
 /* `asked` is 0 for the usual share, with which a query that wants everything fails alone and leaves room for ingestion

@@ -20,7 +20,8 @@ typedef struct {
 
 typedef struct {
     const char *query_id;
-    int64_t plan_us, queue_us, run_us; /* Queueing is waiting for streams to catch up. */
+    int64_t plan_us, queue_us,
+        run_us; /* Queueing is waiting for a turn or for streams, and tries that started again. */
     ScanStats scan;
     size_t peak_bytes; /* The most memory that the broker, or any one fragment, held. */
     uint32_t servers;

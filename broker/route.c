@@ -102,6 +102,28 @@ bool route_make(Route *route, const Plan *plan, const Relations *relations, Erro
     return true;
 }
 
+static uint64_t rows_of_scan(const Route *route, const Plan *scan) {
+    const Reading *reading = readings_find(&route->readings, scan);
+    uint64_t rows = 0;
+    for (uint32_t i = 0; i < reading->place_count; i++)
+        rows += table_segment(reading->local.table, reading->places[i])->info.row_count;
+    return rows;
+}
+
+static uint64_t held_rows(const Route *route, const Plan *plan, bool held) {
+    if (!plan) return 0;
+    switch (plan->kind) {
+    case PLAN_SCAN: return held && !plan->filter ? rows_of_scan(route, plan) : 0;
+    case PLAN_JOIN: return held_rows(route, plan->input, false) + held_rows(route, plan->right, true);
+    case PLAN_AGGREGATE: return held_rows(route, plan->input, plan->expr_count);
+    case PLAN_SORT: return held_rows(route, plan->input, plan->limit == PLAN_NO_LIMIT);
+    case PLAN_LIMIT: return held_rows(route, plan->input, false);
+    default: return held_rows(route, plan->input, held) + held_rows(route, plan->right, held);
+    }
+}
+
+uint64_t route_held_rows(const Route *route) { return held_rows(route, route->plan, false); }
+
 typedef struct {
     SplitRules rules;
     const Readings *readings;

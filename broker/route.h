@@ -20,5 +20,7 @@ typedef struct {
 
 /* The route lasts as long as the scatter's arena. `plan` may be NULL. */
 MUST_USE bool route_make(Route *route, const Plan *plan, const Relations *relations, Error *err);
+/* The sealed rows that the plan is sure to group, sort or hold for a join, whatever the indexes can do. */
+uint64_t route_held_rows(const Route *route);
 MUST_USE bool route_split_plans(const Route *route, SplitPlans *plans, Error *err);
 MUST_USE bool route_run(Route *route, RowSink *sink, Error *err);

@@ -4,6 +4,8 @@
 #include "broker/listing.h"
 #include "broker/nodes.h"
 #include "broker/options.h"
+#include "broker/queries/lookup.h"
+#include "broker/queries/record.h"
 #include "broker/relations.h"
 #include "query/sql/statement.h"
 
@@ -14,6 +16,7 @@
 typedef struct {
     const BrokerParts *parts;
     const Snapshot *snapshot;
+    const char **warning;
 } Facts;
 
 struct SystemTable {
@@ -154,6 +157,10 @@ static bool fill_options(Listing *rows, const Facts *facts, Error *err) {
 
 static bool fill_nodes(Listing *rows, const Facts *facts, Error *err) { return nodes_list(rows, facts->parts, err); }
 
+static bool fill_queries(Listing *rows, const Facts *facts, Error *err) {
+    return queries_list(rows, facts->parts, facts->warning, err);
+}
+
 #define NAMED(schema, table) schema "." table, schema, table
 #define TEXT(name) \
     { name, TYPE_VARCHAR }
@@ -184,6 +191,7 @@ static const SystemTable tables[] = {
     {NAMED("sys", "nodes"), fill_nodes, NODE_COLUMNS},
     {NAMED("sys", "options"), fill_options, {TEXT("name"), TEXT("type"), TEXT("default_value"), TEXT("description")}},
     {NAMED("sys", "partitions")},
+    {NAMED("sys", "queries"), fill_queries, QUERY_COLUMNS},
     {NAMED("sys", "rejects")},
     {NAMED("sys", "schema_changes")},
     {NAMED("sys", "segments")},
@@ -216,7 +224,8 @@ bool system_table_view(const SystemTable *table, const BrokerParts *parts, const
     if (!table->fill) return ingest_system_view(parts->ingest, table->table, arena, view, err);
     Listing rows = listing_make(table->columns, arena);
     *view = (SystemView){0};
-    TRY(listing_schema(&rows, &view->schema, err) && table->fill(&rows, &(Facts){parts, snapshot}, err));
+    TRY(listing_schema(&rows, &view->schema, err) &&
+        table->fill(&rows, &(Facts){parts, snapshot, &view->warning}, err));
     Segment *segment = listing_segment(&rows, err);
     return segment && ARENA_PUSH(arena, view->segments, view->segment_count, segment, err);
 }

@@ -11,6 +11,7 @@
 #include <jansson.h>
 
 enum { LEAST_MEMORY = 16 << 20, DEFAULT_MEMORY_PERCENT = 60 };
+enum { MOST_HEAVY_OR_QUEUED = 100 }; /* Together they leave some of the HTTP server's threads to light statements. */
 
 static bool set_text(const char **setting, const char *text, const char *expected, Error *err) {
     *setting = text;
@@ -51,6 +52,14 @@ static bool set_memory(NodeConfig *config, const char *text, Arena *arena, Error
     TRY(memory_size_parse(bytes_of(text), &config->memory, err));
     return config->memory >= LEAST_MEMORY ||
            error_set(err, ERR_INVALID, "%s is too little: give at least %dMiB", text, LEAST_MEMORY >> 20);
+}
+
+static bool set_max_heavy(NodeConfig *config, const char *text, Arena *arena, Error *err) {
+    return read_count(text, MOST_HEAVY_OR_QUEUED, &config->most_heavy, err);
+}
+
+static bool set_max_queued(NodeConfig *config, const char *text, Arena *arena, Error *err) {
+    return read_count(text, MOST_HEAVY_OR_QUEUED, &config->most_queued, err);
 }
 
 static bool add_file_root(NodeConfig *config, const char *text, Arena *arena, Error *err) {
@@ -139,6 +148,8 @@ static const Setting settings[] = {
     {"http", "HOST:PORT", set_http, "the loopback address to listen on (" DEFAULT_HTTP_ADDRESS ")"},
     {"threads", "N", set_threads, "threads for one query or load (one per processor)"},
     {"memory", "SIZE", set_memory, "the budget of queries and ingestion, such as 4GiB (60% of what there is)"},
+    {"max-heavy", "N", set_max_heavy, "how many heavy queries run at once (4, or one for each 64 MiB of memory)"},
+    {"max-queued", "N", set_max_queued, "how many more may wait for their turn (64)"},
     {"spill", "DIR", set_spill, "where queries put rows that do not fit in memory (the data directory)"},
     {"file-root", "DIR", add_file_root, "a folder that ingestion specs may read files from; may be repeated"},
     {"allow-url", "PREFIX", add_allowed_url, "the start of URLs that ingestion specs may reach; may be repeated"},

@@ -9,7 +9,8 @@ typedef struct {
     const char *http; /* HOST:PORT, where port 0 asks for any free one. NULL for no HTTP. */
     uint32_t threads; /* 0 for one per processor. */
     size_t memory;
-    const char *spill; /* A folder, or NULL for the data directory. */
+    uint32_t most_heavy, most_queued; /* Statements; 0 for the defaults. */
+    const char *spill;                /* A folder, or NULL for the data directory. */
     const char **file_roots;
     uint32_t file_root_count;
     const char **allowed_urls;

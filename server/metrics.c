@@ -59,6 +59,12 @@ static void write_counter(const Scrape *scrape, const Metric *metric) {
     put_sample(scrape, metric, NULL, counter_at(scrape, metric->which));
 }
 
+/* Ends are read first, so that the difference is never negative. */
+static void write_unended(const Scrape *scrape, const Metric *metric) {
+    uint64_t ended = counter_at(scrape, metric->which + 1);
+    put_sample(scrape, metric, NULL, counter_at(scrape, metric->which) - ended);
+}
+
 static void write_rpc(const Scrape *scrape, const Metric *metric) {
     put_sample(scrape, metric, NULL, scrape->rpc ? rpc_count(scrape->rpc, (RpcCount)metric->which) : 0);
 }
@@ -162,6 +168,9 @@ static const Metric metrics[] = {
     {COUNTER("pruned_segments"), write_counter, COUNTER_SEGMENTS_PRUNED, "Segments that they had no need to scan."},
     {COUNTER("fragment_retries"), write_counter, COUNTER_FRAGMENT_RETRIES, "Fragments sent again after a failure."},
     {COUNTER("fragment_hedges"), write_counter, COUNTER_FRAGMENT_HEDGES, "Fragments sent again past a slow node."},
+    {GAUGE("queued_queries"), write_unended, COUNTER_WAITS_BEGUN, "Heavy statements that await their turn."},
+    {GAUGE("running_fragments"), write_unended, COUNTER_FRAGMENTS_BEGUN,
+     "Parts of split queries at work on this node."},
 
     {GAUGE("memory_bytes"), FIELD(gauges.memory), "In use, of the memory budget."},
     {GAUGE("memory_limit_bytes"), FIELD(gauges.memory_limit), "The memory budget."},

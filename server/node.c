@@ -50,6 +50,8 @@ static bool start(Node *node, const NodeConfig *config, Error *err) {
     BrokerParts *parts = &node->parts;
     parts->budget = &node->budget;
     parts->counters = &node->counters;
+    parts->most_heavy = config->most_heavy;
+    parts->most_queued = config->most_queued;
     parts->spill_folder = config->spill ? config->spill : config->data;
     if (config->spill) TRY(try_spill_folder(config->spill, err));
     ClusterOptions cluster = config->cluster;
@@ -92,6 +94,7 @@ Node *node_open(const NodeConfig *config, Error *err) {
 
 void node_close(Node *node) {
     if (!node) return;
+    if (node->http) http_begin_stop(node->http);
     if (node->broker) broker_shut_down(node->broker);
     http_stop(node->http);
     broker_destroy(node->broker);

@@ -2,6 +2,7 @@
 
 #include "base/time/clock.h"
 #include "base/waiting.h"
+#include "broker/admission.h"
 #include "query/plan/plan_wire.h"
 #include "query/plan/profile.h"
 #include "query/plan/split.h"
@@ -62,6 +63,7 @@ typedef struct {
     Execution execution;
     PlanList exchanges;
     Profile profile;
+    Ticket ticket;
     Buffer unsent;
     FragmentEnd end;
 } Serving;
@@ -187,6 +189,11 @@ static bool serve(Serving *serving, Parcel **kept, Error *err) {
            serving->replies->write(serving->replies, buffer_bytes(&serving->unsent), &serving->end, err);
 }
 
+static bool tell_statement(Ticket *ticket, Error *err) {
+    ReplySink *replies = ((Serving *)((char *)ticket - offsetof(Serving, ticket)))->replies;
+    return replies->turn_heavy(replies, err);
+}
+
 bool fragment_serve(FragmentService *service, const FragmentRequest *request, const _Atomic bool *cancelled,
                     ReplySink *replies, Parcel **kept, Error *err) {
     const BrokerParts *parts = service->parts;
@@ -206,14 +213,23 @@ bool fragment_serve(FragmentService *service, const FragmentRequest *request, co
                                      .skip_join_filters = request->skip_join_filters,
                                      .deadline = time_left ? clock_steady() + time_left : 0,
                                      .cancelled = cancelled,
+                                     .overseer = &serving.ticket.overseer,
                                      .profile = &serving.profile},
                        .profile.arena = &serving.arena,
+                       .ticket = {.admission = parts->admission,
+                                  &serving.budget,
+                                  (int64_t)MIN(request->heavy_after_us, INT64_MAX),
+                                  .tell_statement = tell_statement},
                        .unsent.budget = &serving.budget,
                        .end = FRAGMENT_END__INIT};
     *kept = NULL;
+    ticket_open(&serving.ticket, clock_steady());
+    counters_add(parts->counters, COUNTER_FRAGMENTS_BEGUN, 1);
     bool served = serve(&serving, kept, err);
     buffer_release(&serving.unsent);
     arena_release(&serving.arena);
+    ticket_close(&serving.ticket);
+    counters_add(parts->counters, COUNTER_FRAGMENTS_ENDED, 1);
     return served;
 }
 
@@ -228,6 +244,12 @@ static bool reply_to_caller(ReplySink *sink, Bytes rows, const FragmentEnd *end,
     return rpc_reply(((Caller *)sink)->call, &(RpcMessage){&reply.base, rows}, end && !end->parcel, err);
 }
 
+static bool tell_caller_heavy(ReplySink *sink, Error *err) {
+    FragmentReply reply = FRAGMENT_REPLY__INIT;
+    reply.turned_heavy = true;
+    return rpc_reply(((Caller *)sink)->call, &(RpcMessage){&reply.base}, false, err);
+}
+
 static bool handle_call(void *context, RpcServed *call, const RpcMessage *request, Error *err) {
     FragmentService *service = context;
     const FragmentRequest *asked = (const FragmentRequest *)request->body;
@@ -237,8 +259,8 @@ static bool handle_call(void *context, RpcServed *call, const RpcMessage *reques
         return error_set(err, ERR_UNAVAILABLE, "it is shutting down");
     service->awaited_calls += is_awaited;
     Parcel *kept;
-    bool served =
-        fragment_serve(service, asked, rpc_cancelled(call), &(Caller){{reply_to_caller}, call}.sink, &kept, err);
+    bool served = fragment_serve(service, asked, rpc_cancelled(call),
+                                 &(Caller){{reply_to_caller, tell_caller_heavy}, call}.sink, &kept, err);
     if (served && kept && kept->id) rpc_await_cancel(call);
     exchanges_withdraw(&service->exchanges, kept);
     service->awaited_calls -= is_awaited;

@@ -21,6 +21,7 @@ void fragment_service_stop(FragmentService *service);
 /* Takes the replies to one request, in order. `end` is NULL for all but the last. Both last for the call. */
 typedef struct ReplySink {
     bool (*write)(struct ReplySink *sink, Bytes rows, const FragmentEnd *end, Error *err);
+    bool (*turn_heavy)(struct ReplySink *sink, Error *err);
 } ReplySink;
 
 /* Does what a request says. `*kept` is NULL, or a parcel for the caller to withdraw, even after a failure. */

@@ -48,6 +48,8 @@ static bool receive(Stage *stage, Attempt *attempt, Error *err) {
     bool has_room = attempt->call && !stage_may_choose(stage, attempt);
     RpcOutcome outcome = has_room ? rpc_take(attempt->call, &reply, err) : RPC_PENDING;
     stage->moved |= outcome != RPC_PENDING;
+    if (outcome == RPC_REPLY && ((const FragmentReply *)reply.body)->turned_heavy)
+        return ticket_turn_heavy(scatter_ticket(stage->scatter), err);
     if (outcome == RPC_REPLY)
         TRY(attempt_take(attempt, reply.raw, ((const FragmentReply *)reply.body)->end, stage->scatter->arena, err));
     if (outcome == RPC_DONE) error_set(err, ERR_UNAVAILABLE, "it stopped before its last row");
@@ -67,6 +69,10 @@ static bool take_own_reply(ReplySink *sink, Bytes rows, const FragmentEnd *end, 
            (end || pass_on(own->stage, own->attempt, err));
 }
 
+static bool turn_heavy_here(ReplySink *sink, Error *err) {
+    return ticket_turn_heavy(scatter_ticket(((OwnReplies *)sink)->stage->scatter), err);
+}
+
 static bool run_here(Stage *stage, Attempt *attempt, Error *err) {
     Scatter *scatter = stage->scatter;
     FragmentRequest request;
@@ -74,7 +80,7 @@ static bool run_here(Stage *stage, Attempt *attempt, Error *err) {
     stage->moved = true;
     attempt->sent_at = clock_steady();
     return fragment_serve(scatter->service, &request, scatter->execution->cancelled,
-                          &(OwnReplies){{take_own_reply}, stage, attempt}.sink, &attempt->parcel, err)
+                          &(OwnReplies){{take_own_reply, turn_heavy_here}, stage, attempt}.sink, &attempt->parcel, err)
                ? settle(stage, attempt, err)
                : retry_failed(stage, attempt, false, err);
 }

@@ -40,6 +40,8 @@ bool scatter_miss(Scatter *scatter, const char *what, const char *why, Error *er
 bool scatter_miss_live_rows(Scatter *scatter, const char *partitions, const char *why, Error *err) {
     if (scatter_miss(scatter, arena_printf(scatter->arena, err, "the newest rows of %.200s", partitions), why, err))
         return true;
-    scatter->restart->wanted = scatter->restart->awaits_holder = err->code == ERR_UNAVAILABLE;
+    Restart *restart = scatter->restart;
+    restart->wanted = restart->awaits_holder = err->code == ERR_UNAVAILABLE;
+    if (restart->awaits_holder) restart->awaited = arena_text(restart->arena, bytes_of(err->message), err);
     return false;
 }

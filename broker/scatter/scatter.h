@@ -1,6 +1,7 @@
 /* broker/scatter/scatter.h: one run of a query on many nodes: what it counts, and what it does about missing rows.
  * Everything in this folder runs on the query's thread. */
 #pragma once
+#include "broker/admission.h"
 #include "broker/options.h"
 #include "broker/scatter/attempt.h"
 
@@ -10,6 +11,8 @@ typedef struct {
     bool awaits_holder; /* It should wait for the cluster to change first. */
     bool split;         /* One server could not do it all. */
     uint32_t failed_exchanges;
+    const char *awaited; /* Why it last waited for a holder, or NULL. */
+    Arena *arena;        /* Outlasts the runs. */
 } Restart;
 
 /* What the stages of one run share. */
@@ -26,6 +29,7 @@ typedef struct {
 } Scatter;
 
 INLINE const Member *scatter_member(const Scatter *scatter, uint32_t node) { return &scatter->members->members[node]; }
+INLINE Ticket *scatter_ticket(const Scatter *scatter) { return (Ticket *)scatter->execution->overseer; }
 /* NULL on a single node. */
 INLINE Rpc *scatter_rpc(const Scatter *scatter) { return scatter->service->exchanges.rpc; }
 

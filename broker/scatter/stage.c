@@ -6,6 +6,7 @@ bool stage_request(const Stage *stage, const Attempt *attempt, FragmentRequest *
     *request = stage->request;
     request->time_left_us = deadline ? (uint64_t)MAX(deadline - clock_steady(), 1) : 0;
     request->memory_limit = scatter->options->memory;
+    request->heavy_after_us = (uint64_t)scatter_ticket(scatter)->heavy_after_us;
     request->pin = stage->pins ? stage->pins[attempt->hand.node] : 0;
     return request_address(request, attempt, stage->dealer ? stage->dealer->places : NULL, scatter->arena, err);
 }

@@ -56,6 +56,7 @@ typedef struct {
     const StatementOption *options;
     uint32_t option_count, parameter_count;
     const Select *select; /* SELECT, EXPLAIN, INSERT, CREATE TABLE AS and CREATE VIEW. */
+    bool analyzes;        /* EXPLAIN ANALYZE. */
 
     TableName table;           /* What is created, altered, dropped, inserted into or described. */
     bool conditional;          /* IF NOT EXISTS, or IF EXISTS. */

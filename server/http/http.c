@@ -178,9 +178,11 @@ HttpServer *http_start(const char *address, Broker *broker, const BrokerParts *p
 
 const char *http_url(const HttpServer *server) { return server->url; }
 
+void http_begin_stop(HttpServer *server) { server->stopping = true; }
+
 void http_stop(HttpServer *server) {
     if (!server) return;
-    server->stopping = true;
+    http_begin_stop(server);
     for (int64_t until = clock_steady() + STOP_GRACE_US; server->requests && clock_steady() < until;)
         usleep(STOP_POLL_US);
     http_threads_hurry(&server->threads);

@@ -40,6 +40,7 @@ typedef struct {
 static const HttpRoute routes[] = {
     {"POST", "/sql", handle_sql},
     {"DELETE", "/queries/*", handle_cancel},
+    {"GET", "/queries/*/profile", handle_profile},
     {"POST", "/tables/*/rows", handle_rows},
     {"POST", "/tables/*/segments", handle_segments},
     {"POST", "/tables/*/replay", handle_table_replay},

@@ -166,7 +166,10 @@ bool handle_sql(Exchange *exchange, Error *err) {
 }
 
 bool handle_cancel(Exchange *exchange, Error *err) {
-    if (!broker_cancel(exchange->broker, exchange->name))
-        return error_set(err, ERR_NOT_FOUND, "no query with the id \"%.100s\" is running", exchange->name);
-    return exchange_send_state(exchange, "CANCELLED", err);
+    return broker_cancel(exchange->broker, exchange->name, err) && exchange_send_state(exchange, "CANCELLED", err);
+}
+
+bool handle_profile(Exchange *exchange, Error *err) {
+    AUTO(buffer_release) Buffer json = {0};
+    return broker_put_profile(exchange->broker, exchange->name, &json, err) && exchange_send_json(exchange, &json, err);
 }

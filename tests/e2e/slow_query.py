@@ -1,13 +1,27 @@
-"""A query that takes about a minute of processor time, and a way to tell that a process is at work on it."""
+"""Queries that take a minute of processor time or more, and ways to tell that a node is at work on one."""
 
 import os
 import time
 from pathlib import Path
 
+from harness.waiting import wait_until
+
 SLOW_RECORDS = [{"n": n} for n in range(500_000)]
 SLOW_QUERY = "SELECT count(*) FROM slow WHERE " + " OR ".join(
     f"upper(lpad(CAST(n AS VARCHAR), {1000 + i}, 'é')) LIKE '%x_y%'" for i in range(8)
 )
+
+
+ENDLESS = "SELECT count(*) FROM numbers a, numbers b, numbers c, numbers d WHERE a.n + b.n + c.n + d.n < 0"
+
+
+def fill_numbers(node):
+    node.push("numbers", ({"n": n} for n in range(2000)))
+
+
+def await_state(node, query_id, state):
+    sql = f"SELECT count(*) FROM sys.queries WHERE query_id = '{query_id}' AND state = '{state}'"
+    wait_until(lambda: node.value(sql), f"{query_id} to be {state}")
 
 
 def is_busy(pid):

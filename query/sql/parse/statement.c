@@ -137,7 +137,7 @@ static bool parse_body(Parser *p, Statement *statement) {
     case KW_EXPLAIN:
         statement->kind = STATEMENT_EXPLAIN;
         parser_advance(p);
-        if (ascii_is_word(p->token.text, "analyze")) return parser_refuse(p, "EXPLAIN ANALYZE", NULL);
+        statement->analyzes = parser_accept_text(p, "analyze");
         if (parser_accept_text(p, "plan")) TRY(parser_expect_word(p, KW_FOR));
         return (statement->select = parse_select(p));
     case KW_WITH:

@@ -169,8 +169,8 @@ MEDDLER(shut_down) {
 static void shutting_down_cancels_and_then_refuses(void **state) {
     Fixture *fixture = *state;
     fixture->meddle = shut_down;
-    assert_int_equal(run(fixture, "SELECT n FROM t"), ERR_UNAVAILABLE);
-    assert_int_equal(run(fixture, "SELECT 1"), ERR_UNAVAILABLE);
+    assert_int_equal(run(fixture, "SELECT n FROM t"), ERR_CANCELLED);
+    assert_int_equal(run(fixture, "SELECT 1"), ERR_CANCELLED);
 }
 
 static void any_budget_gives_the_answer_or_an_error_and_is_given_back(void **state) {

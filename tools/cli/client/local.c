@@ -34,8 +34,9 @@ static bool flush_result(ResultText *result, const ResultSummary *summary, Error
 /* A signal handler may not call the broker, so this thread does. It tries again if the statement is not known yet. */
 static void *cancel_at_interrupt(void *context) {
     Run *run = context;
+    Error unknown;
     while (!run->ended) {
-        if (interrupt_is_pending() && !broker_cancel(run->broker, run->query->id))
+        if (interrupt_is_pending() && !broker_cancel(run->broker, run->query->id, &unknown))
             usleep(CANCEL_RETRY_US);
         else
             interrupt_wait();
