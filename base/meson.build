@@ -9,6 +9,7 @@ sources += files(
   'name_index.c',
   'pool.c',
   'sort.c',
+  'sort_rows.c',
   'text_set.c',
   'type.c',
   'type_parse.c',

@@ -66,20 +66,22 @@ INLINE void scatter(char *restrict to, const char *from, const uint32_t *rows, u
     for (size_t i = 0; i < count; i++) memcpy(to + rows[i] * width, from + i * width, width);
 }
 
+void vector_gather_into(const Vector *from, const uint32_t *rows, uint32_t count, const Vector *to) {
+    size_t width = vector_width(from);
+    if (width == 4)
+        gather(to->data, from->data, rows, count, 4);
+    else if (width == 8)
+        gather(to->data, from->data, rows, count, 8);
+    else
+        gather(to->data, from->data, rows, count, 16);
+    if (from->nulls) gather((char *)to->nulls, (const char *)from->nulls, rows, count, 1);
+}
+
 bool vector_gather(const Vector *from, const uint32_t *rows, uint32_t count, Arena *arena, Vector *out, Error *err) {
     Vector gathered = *from;
-    size_t width = vector_width(from);
-    TRY(gathered.data = arena_alloc(arena, width * count, err));
-    if (width == 4)
-        gather(gathered.data, from->data, rows, count, 4);
-    else if (width == 8)
-        gather(gathered.data, from->data, rows, count, 8);
-    else
-        gather(gathered.data, from->data, rows, count, 16);
-    if (from->nulls) {
-        TRY(gathered.nulls = arena_alloc(arena, count, err));
-        gather((char *)gathered.nulls, (const char *)from->nulls, rows, count, 1);
-    }
+    TRY(gathered.data = arena_alloc(arena, vector_width(from) * count, err));
+    if (from->nulls) TRY(gathered.nulls = arena_alloc(arena, count, err));
+    vector_gather_into(from, rows, count, &gathered);
     *out = gathered;
     return true;
 }

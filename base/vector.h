@@ -72,6 +72,8 @@ MUST_USE bool vector_flatten(Vector *vector, uint32_t count, Arena *arena, Error
 /* out[i] = from[rows[i]]. `out` may be `from`. */
 MUST_USE bool vector_gather(const Vector *from, const uint32_t *rows, uint32_t count, Arena *arena, Vector *out,
                             Error *err);
+/* The same into a vector that has room, and NULL flags if `from` has. */
+void vector_gather_into(const Vector *from, const uint32_t *rows, uint32_t count, const Vector *to);
 /* to[rows[i]] = from[i], for flat vectors. `to` must have NULL flags. */
 void vector_scatter(const Vector *from, const uint32_t *rows, uint32_t count, Vector *to);
 /* The rows from `first` on, sharing the memory. */

@@ -12,9 +12,16 @@ static uint8_t *flags_of(const Vector *column, uint32_t capacity) {
     return (uint8_t *)column->data + vector_width(column) * capacity;
 }
 
-static bool grow(RowStore *store, uint64_t needed, Error *err) {
-    if (needed > INT32_MAX) return error_set(err, ERR_LIMIT, "cannot sort more than %d rows", INT32_MAX);
-    uint32_t capacity = (uint32_t)ROUND_UP(MAX(needed, (uint64_t)MIN(store->capacity, INT32_MAX / 2) * 2), 16);
+size_t row_store_width(const Type *types, uint32_t column_count) {
+    size_t width = 0;
+    for (uint32_t i = 0; i < column_count; i++) width += layout_size(type_layout(types[i])) + 1;
+    return width;
+}
+
+bool row_store_reserve(RowStore *store, uint64_t count, Error *err) {
+    if (count <= store->capacity) return true;
+    if (count > INT32_MAX) return error_set(err, ERR_LIMIT, "cannot hold more than %d rows", INT32_MAX);
+    uint32_t capacity = (uint32_t)ROUND_UP(count, 16);
     size_t size = 0;
     for (uint32_t i = 0; i < store->column_count; i++) size += (vector_width(&store->columns[i]) + 1) * capacity;
     char *block = memory_alloc(store->arena.budget, size, err), *at = block;
@@ -33,12 +40,16 @@ static bool grow(RowStore *store, uint64_t needed, Error *err) {
     return true;
 }
 
-static bool copy_texts(Bytes *texts, uint32_t count, Arena *arena, Error *err) {
-    size_t size = 0;
-    for (uint32_t i = 0; i < count; i++) size += texts[i].size;
-    char *at = arena_alloc(arena, size, err);
+bool row_store_own_text(RowStore *store, uint32_t column, uint32_t first, Error *err) {
+    enum { PREFETCH_DISTANCE = 16 };
+    if (type_layout(store->columns[column].type) != LAYOUT_TEXT) return true;
+    Bytes *texts = store->columns[column].texts;
+    size_t size = 0, count = store->count;
+    for (size_t i = first; i < count; i++) size += texts[i].size;
+    char *at = arena_alloc(&store->arena, size, err);
     TRY(at);
-    for (uint32_t i = 0; i < count; at += texts[i++].size) {
+    for (size_t i = first; i < count; at += texts[i++].size) {
+        if (i + PREFETCH_DISTANCE < count) __builtin_prefetch(texts[i + PREFETCH_DISTANCE].data);
         copy_bytes(at, texts[i].data, texts[i].size);
         texts[i].data = at;
     }
@@ -48,20 +59,25 @@ static bool copy_texts(Bytes *texts, uint32_t count, Arena *arena, Error *err) {
 bool row_store_append(RowStore *store, const Vector *columns, const uint32_t *rows, uint32_t count, bool borrow,
                       Error *err) {
     if (!count) return true;
-    if (count > store->capacity - store->count) TRY(grow(store, (uint64_t)store->count + count, err));
+    uint32_t first = store->count;
+    if (count > store->capacity - first)
+        TRY(row_store_reserve(store, MAX((uint64_t)first + count, (uint64_t)MIN(store->capacity, INT32_MAX / 2) * 2),
+                              err));
     for (uint32_t c = 0; c < store->column_count; c++) {
         const Vector *from = &columns[c];
         Vector *column = &store->columns[c];
-        if (from->nulls && !column->nulls) column->nulls = memset(flags_of(column, store->capacity), 0, store->count);
-        Vector to = vector_slice(column, store->count);
-        size_t width = vector_width(column);
-        if (!rows) memcpy(to.data, from->data, width * count);
-        for (uint32_t i = 0; rows && i < count; i++)
-            memcpy((char *)to.data + width * i, (char *)from->data + width * rows[i], width);
-        for (uint32_t i = 0; to.nulls && i < count; i++) to.nulls[i] = vector_is_null(from, rows ? rows[i] : i);
-        if (!borrow && type_layout(to.type) == LAYOUT_TEXT) TRY(copy_texts(to.texts, count, &store->arena, err));
+        if (from->nulls && !column->nulls) column->nulls = memset(flags_of(column, store->capacity), 0, first);
+        Vector to = vector_slice(column, first);
+        if (to.nulls && !from->nulls) memset(to.nulls, 0, count);
+        if (rows) {
+            vector_gather_into(from, rows, count, &to);
+        } else {
+            memcpy(to.data, from->data, vector_width(column) * count);
+            if (from->nulls) memcpy(to.nulls, from->nulls, count);
+        }
     }
     store->count += count;
+    for (uint32_t c = 0; c < store->column_count && !borrow; c++) TRY(row_store_own_text(store, c, first, err));
     return true;
 }
 

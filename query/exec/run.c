@@ -4,7 +4,7 @@
 #include "query/exec/expression/program.h"
 #include "query/exec/join/join.h"
 #include "query/exec/scan/scan.h"
-#include "query/exec/sort.h"
+#include "query/exec/sort/sort.h"
 #include "query/exec/streaming.h"
 #include "query/exec/union.h"
 #include "query/exec/unnest.h"

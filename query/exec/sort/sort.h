@@ -1,4 +1,4 @@
-/* query/exec/sort.h: ORDER BY, and with a limit top-k, which keeps only rows that can still be among the first. */
+/* query/exec/sort/sort.h: ORDER BY, with or without a limit, for any number of rows. It pushes from worker 0. */
 #pragma once
 #include "query/exec/operator.h"
 
