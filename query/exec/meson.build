@@ -50,5 +50,15 @@ sources += files(
   'streaming.c',
   'union.c',
   'unnest.c',
+  'window/aggregates.c',
+  'window/chunk.c',
+  'window/fold.c',
+  'window/frames.c',
+  'window/ranks.c',
+  'window/slide.c',
+  'window/stream.c',
+  'window/top_ranks.c',
+  'window/values.c',
+  'window/window.c',
 )
 kernel_sources += files('join/key_map_kernels.c', 'kernels.c')

@@ -8,6 +8,7 @@
 #include "query/exec/streaming.h"
 #include "query/exec/union.h"
 #include "query/exec/unnest.h"
+#include "query/exec/window/window.h"
 #include "query/plan/profile.h"
 
 typedef struct {
@@ -113,6 +114,7 @@ static bool run_into(Run *run, const Plan *plan, Outlet *outlet, Error *err) {
     static Operator *(*const makers[PLAN_KIND_END])(Run *, const Plan *, Operator *, Error *) = {
         [PLAN_FILTER] = filter_operator, [PLAN_PROJECT] = project_operator, [PLAN_AGGREGATE] = aggregate_operator,
         [PLAN_SORT] = sort_operator,     [PLAN_LIMIT] = limit_operator,     [PLAN_UNNEST] = unnest_operator,
+        [PLAN_WINDOW] = window_operator,
     };
     for (;; plan = plan->input) {
         if (plan->kind == PLAN_SCAN) return scan_run(run, plan, &outlet->filters, outlet->next, err);

@@ -17,6 +17,7 @@ static bool can_pull(const Rel *rel, ColumnSet outer, bool under_aggregate) {
         return can_pull(rel->input, outer, under_aggregate) && can_pull(rel->right, outer, under_aggregate);
     }
     TRY(!rel_touches(rel, outer) && !tree_touches(rel->right, outer) && !is_limiting(rel) && rel->kind != PLAN_UNION);
+    TRY(rel->kind != PLAN_WINDOW);
     if (rel->kind == PLAN_AGGREGATE) return rel->exprs.count && can_pull(rel->input, outer, true);
     return (rel->kind != PLAN_JOIN || rel->join.kind != JOIN_FULL) && can_pull(rel->input, outer, under_aggregate);
 }

@@ -125,6 +125,11 @@ static bool widen(const Domain *domain, const Rel *rel, Widened *widened) {
     TRY(widen(domain, rel->input, widened) && mapper_set(o, &mapper, domain->outer, widened->carried));
     shape.input = widened->rel;
     TRY(rel_map(o, &mapper, &shape));
+    if (rel->kind == PLAN_WINDOW) {
+        Exprs keys = widened->carried;
+        TRY(append(o, &keys, shape.exprs));
+        shape.exprs = keys;
+    }
     if (rel->kind == PLAN_AGGREGATE) return widen_aggregate(domain, shape, widened);
     if (rel->right &&
         (rel->kind == PLAN_UNION || rel->join.kind == JOIN_FULL || tree_touches(rel->right, domain->outer_set)))

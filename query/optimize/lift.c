@@ -27,7 +27,7 @@ static Lifter lifter_make(Exprs columns, const Scope *scope) { return (Lifter){{
 /* Gives the operator a column for each of the plan's from `first` on. */
 static bool make_columns(Optimizer *o, const Plan *plan, uint32_t first, Rel *rel) {
     for (uint32_t i = first; i < plan->column_count; i++) {
-        bool is_like_expr = plan->kind != PLAN_UNNEST && i < rel->exprs.count;
+        bool is_like_expr = plan->kind != PLAN_UNNEST && plan->kind != PLAN_WINDOW && i < rel->exprs.count;
         TRY(exprs_add(o, &rel->made, new_column(o, plan->types[i], is_like_expr ? rel->exprs.items[i] : NULL)));
         if (plan->kind == PLAN_SCAN) o->columns[o->column_count - 1] = (ColumnInfo){plan, i};
     }
@@ -119,6 +119,7 @@ static const Rel *lift(Optimizer *o, const Plan *plan, const Scope *scope, Exprs
         for (uint32_t i = 0; i < plan->order_count; i++)
             TRY(exprs_add(o, &rel.exprs, inputs.items[plan->order[i].column]));
         return rel_make(o, rel);
+    case PLAN_WINDOW:
     case PLAN_UNNEST:
         *columns = (Exprs){0};
         TRY(make_columns(o, plan, inputs.count, &rel) && exprs_add_all(o, columns, inputs) &&

@@ -203,7 +203,8 @@ static bool set_order(Lowerer *l, Plan *plan, const Rel *rel) {
 }
 
 static bool lower_on_input(Lowerer *l, Rel rel, Lowered *out) {
-    TRY(rel.kind == PLAN_SORT ? lower_narrow(l, rel.input, l->clock, out) : lower(l, rel.input, out));
+    TRY(rel.kind == PLAN_SORT || rel.kind == PLAN_WINDOW ? lower_narrow(l, rel.input, l->clock, out)
+                                                         : lower(l, rel.input, out));
     Plan *plan = add_operator(l, rel.kind, out->plan, rel.rows);
     TRY(out->plan = plan);
     read_from(l, out->columns, (Exprs){0});
@@ -216,6 +217,7 @@ static bool lower_on_input(Lowerer *l, Rel rel, Lowered *out) {
     out->columns = columns;
     plan->aggregates = rel.aggregates;
     plan->aggregate_count = rel.aggregate_count;
+    if (rel.kind == PLAN_WINDOW) plan->window = rel.origin->window;
     plan->keeps_empty = rel.kind == PLAN_UNNEST && rel.origin->keeps_empty;
     return set_exprs(l, plan, exprs);
 }
@@ -223,6 +225,11 @@ static bool lower_on_input(Lowerer *l, Rel rel, Lowered *out) {
 static bool lower(Lowerer *l, const Rel *rel, Lowered *out) {
     Rel kept = *rel;
     uint32_t entered = l->clock;
+    if (rel->kind == PLAN_WINDOW) {
+        Exprs read = {0};
+        TRY(list_needed(l, rel->made, entered, &read));
+        if (!read.count) return lower(l, rel->input, out);
+    }
     if (rel->kind == PLAN_PROJECT || rel->kind == PLAN_AGGREGATE || rel->kind == PLAN_UNION) TRY(drop_unread(l, &kept));
     l->clock++;
     rel_any_expr(&kept, note_reads, l);

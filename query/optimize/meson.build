@@ -9,4 +9,5 @@ sources += files(
   'optimize.c',
   'push_filters.c',
   'rel.c',
+  'windows.c',
 )

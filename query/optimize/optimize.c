@@ -2,7 +2,8 @@
 #include "query/plan/prune.h"
 
 static bool reads_one_table(const Plan *plan) {
-    for (; plan; plan = plan->input) TRY(!plan->right && plan->kind != PLAN_UNNEST && plan->kind != PLAN_VALUES);
+    for (; plan; plan = plan->input)
+        TRY(!plan->right && !plan->window && plan->kind != PLAN_UNNEST && plan->kind != PLAN_VALUES);
     return true;
 }
 
@@ -13,6 +14,6 @@ const Plan *plan_optimize(const Plan *plan, const OptimizeOptions *options, Aren
     const Rel *rel = rel_lift(o, plan, &columns);
     /* Filters go first so that subqueries are run only for the outer rows that pass them. */
     if (rel && o->has_lateral) rel = decorrelate(o, push_filters(o, rel, false));
-    rel = order_joins(o, push_filters(o, rel, true));
+    rel = order_joins(o, shorten_windows(o, push_filters(o, rel, true)));
     return rel ? rel_lower(o, rel, columns) : NULL;
 }

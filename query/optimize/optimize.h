@@ -21,7 +21,7 @@ typedef struct Statistics {
 
 typedef struct {
     Statistics *statistics; /* May be NULL. */
-    bool keep_filters, keep_join_order;
+    bool keep_filters, keep_join_order, keep_windows;
 } OptimizeOptions;
 
 /* The result has the same columns, and no lateral join. */

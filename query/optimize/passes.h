@@ -23,6 +23,11 @@ MUST_USE bool widen_by_domain(Optimizer *o, const Rel *left, const Rel *right, E
 /* A LEFT join of an aggregate that had no keys until it was decorrelated: where it has no row, its counts are 0. */
 MUST_USE const Rel *join_scalar_aggregate(Optimizer *o, Rel join);
 
+/* windows.c. A condition may pass a window unless it reads one of the `hidden` columns. */
+MUST_USE bool window_hides(Optimizer *o, const Rel *window, ColumnSet *hidden);
+/* Spares windows their sort where it can. The filters must be in place. */
+MUST_USE const Rel *shorten_windows(Optimizer *o, const Rel *rel);
+
 /* estimate.c. A Rel's inputs must have their `rows`. */
 double estimate_rows(Optimizer *o, const Rel *rel);
 double estimate_selectivity(Optimizer *o, const Expr *condition);

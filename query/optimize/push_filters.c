@@ -162,6 +162,7 @@ static const Rel *push_into_side(const Pusher *p, const Rel *side, Exprs made, E
 /* The operator's own columns that a condition on its input cannot be written for. A constant in a column's place could
  * change the type that a function resolved to. */
 static bool find_opaque(Optimizer *o, const Rel *rel, Mapper *mapper, ColumnSet *opaque) {
+    if (rel->kind == PLAN_WINDOW) return window_hides(o, rel, opaque);
     Exprs columns = {0};
     for (uint32_t i = 0; i < rel->made.count; i++) {
         const Expr *value = rel->kind != PLAN_UNNEST && i < rel->exprs.count ? rel->exprs.items[i] : NULL;

@@ -3,6 +3,7 @@
 #include "base/cast.h"
 #include "base/text/ascii.h"
 #include "base/text/utf8.h"
+#include "query/plan/window.h"
 
 #include <inttypes.h>
 
@@ -242,6 +243,54 @@ static bool put_unnest(Explainer *e, const Plan *plan) {
     return true;
 }
 
+static void put_edge(Explainer *e, const Plan *plan, FrameEdge edge, const char *before) {
+    buffer_text(&e->line, before);
+    if (edge.kind == EDGE_VALUE)
+        put_bounded(e, "", window_operand(plan, edge.limit));
+    else if (edge.kind == EDGE_UNBOUNDED)
+        buffer_text(&e->line, "unbounded");
+    else
+        buffer_printf(&e->line, "%s %+" PRId64, edge.kind == EDGE_ROWS ? "row" : "group", edge.steps);
+}
+
+static void put_window_call(Explainer *e, const Plan *plan, const WindowCall *call) {
+    WindowFunction function = call->function;
+    if (function == WINDOW_AGGREGATE) {
+        put_aggregate(e, &plan->aggregates[call->aggregate], false);
+        return;
+    }
+    buffer_printf(&e->line, "%s(", window_function_name(function));
+    if (window_reads_value(function)) put_bounded(e, "", window_operand(plan, call->value));
+    if (window_reads_amount(function))
+        put_bounded(e, window_reads_value(function) ? ", " : "", window_operand(plan, call->amount));
+    buffer_text(&e->line, call->ignore_nulls ? ") IGNORE NULLS" : ")");
+}
+
+static bool put_window(Explainer *e, const Plan *plan) {
+    static const char *const exclusions[] = {"", " but the row", " but its group", " but its ties"};
+    const Windowing *window = plan->window;
+    Bytes *added = extend_labels(e, e->labels, plan->input->column_count, window->call_count);
+    TRY(added);
+    for (const WindowCall *call = window->calls; call < window->calls + window->call_count; call++) {
+        buffer_text(&e->line, call == window->calls ? "Window " : ", ");
+        size_t start = e->line.size;
+        put_window_call(e, plan, call);
+        TRY(keep_text(e, start, added++));
+        if (frame_is_partition(&call->frame)) continue;
+        put_edge(e, plan, call->frame.start, " from ");
+        put_edge(e, plan, call->frame.end, " to ");
+        buffer_text(&e->line, exclusions[call->frame.exclusion]);
+    }
+    for (uint32_t i = 0; i < window_partition_count(plan); i++) put_bounded(e, i ? ", " : " for each ", plan->exprs[i]);
+    for (uint32_t i = 0; i < window->order_count; i++) {
+        const SortKey *key = &window->order[i];
+        put_bounded(e, i ? ", " : " ordered by ", window_operand(plan, key->column));
+        buffer_printf(&e->line, "%s%s", key->descending ? " DESC" : "", key->nulls_first ? " NULLS FIRST" : "");
+    }
+    if (window->kept_ranks) buffer_printf(&e->line, ", keeping %" PRIu64, window->kept_ranks);
+    return true;
+}
+
 static bool put_values(Explainer *e, const Plan *plan) {
     Bytes *labels = extend_labels(e, NULL, 0, plan->column_count);
     TRY(labels);
@@ -268,6 +317,7 @@ static bool explain_operator(Explainer *e, const Plan *plan, uint32_t level) {
     case PLAN_ONE_ROW: buffer_text(out, "One row"); break;
     case PLAN_VALUES: TRY(put_values(e, plan)); break;
     case PLAN_JOIN: TRY(put_join(e, plan, left, e->labels)); break;
+    case PLAN_WINDOW: TRY(put_window(e, plan)); break;
     case PLAN_UNNEST: TRY(put_unnest(e, plan)); break;
     case PLAN_UNION:
         buffer_text(out, "Union all");

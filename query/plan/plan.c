@@ -1,6 +1,7 @@
 #include "query/plan/plan.h"
 
 #include "base/cast.h"
+#include "query/plan/window.h"
 
 Plan *plan_make(PlanKind kind, const Plan *input, Arena *arena, Error *err) {
     Plan *plan = ARENA_ARRAY(arena, Plan, 1, err);
@@ -50,9 +51,19 @@ static bool derive_unnest_types(Plan *plan, Arena *arena, Error *err) {
     return true;
 }
 
+static bool derive_window_types(Plan *plan, Arena *arena, Error *err) {
+    Type *added = extend_types(plan, plan->window->call_count, arena, err);
+    TRY(added);
+    for (uint32_t i = 0; i < plan->window->call_count; i++)
+        added[i] =
+            window_call_type(&plan->window->calls[i], plan->exprs + window_partition_count(plan), plan->aggregates);
+    return true;
+}
+
 bool plan_derive_types(Plan *plan, Arena *arena, Error *err) {
     if (plan->kind == PLAN_JOIN) return derive_join_types(plan, plan->join->kind, arena, err);
     if (plan->kind == PLAN_UNNEST) return derive_unnest_types(plan, arena, err);
+    if (plan->kind == PLAN_WINDOW) return derive_window_types(plan, arena, err);
     plan->column_count = plan->expr_count + plan->aggregate_count;
     Type *types = ARENA_ARRAY(arena, Type, plan->column_count, err);
     TRY(plan->types = types);

@@ -19,6 +19,7 @@ typedef enum {
      * from
      * 1. A row is repeated for the longest of its arrays. If that has none, `keeps_empty` gives it once, with NULLs. */
     PLAN_UNNEST,
+    PLAN_WINDOW, /* Columns: the input's, then one for each call of `window`. The rows come in any order. */
     PLAN_KIND_END,
 } PlanKind;
 
@@ -126,6 +127,7 @@ typedef struct Plan {
     /* PLAN_AGGREGATE in a fragment. The column of a DISTINCT aggregate then has its argument's type, and gives each
      * distinct value in a row of its own, where other aggregates are NULL; the same DISTINCT aggregate merges it. */
     bool partial;
+    const struct Windowing *window; /* See window.h. */
 
     const Join *join;
     const Value *values; /* Row by row. */

@@ -2,6 +2,7 @@
 #include "base/cast.h"
 #include "base/text/number.h"
 #include "query/plan/plan_wire.h"
+#include "query/plan/window.h"
 
 typedef struct {
     const Expr *expr;
@@ -181,7 +182,8 @@ static bool read_columns(Reader *r, Plan *plan) {
     for (uint32_t i = 0; i < plan->expr_count; i++)
         TRY(read_expr(r, &exprs[i]) &&
             require(r, exprs[i] && (plan->kind != PLAN_UNNEST || exprs[i]->type.id == TYPE_ARRAY)));
-    if (plan->kind == PLAN_AGGREGATE) TRY(read_aggregates(r, plan));
+    if (plan->kind == PLAN_AGGREGATE || plan->kind == PLAN_WINDOW) TRY(read_aggregates(r, plan));
+    if (plan->kind == PLAN_WINDOW) TRY(plan->window = window_read(r->in, plan, r->arena, r->err));
     r->finished_count = 0;
     return plan_derive_types(plan, r->arena, r->err);
 }
@@ -280,6 +282,7 @@ static bool read_operator(Reader *r, Plan *plan) {
     case PLAN_JOIN: return read_join(r, plan);
     case PLAN_UNNEST: plan->keeps_empty = wire_at_most(r->in, 1); return read_columns(r, plan);
     case PLAN_FILTER: return read_filter(r, &plan->filter) && require(r, plan->filter);
+    case PLAN_WINDOW:
     case PLAN_PROJECT:
     case PLAN_AGGREGATE: return read_columns(r, plan);
     case PLAN_EXCHANGE: return read_exchange(r, plan);

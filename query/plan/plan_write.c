@@ -3,6 +3,7 @@
  * the nth node finished since the columns last changed. */
 #include "query/plan/memo.h"
 #include "query/plan/plan_wire.h"
+#include "query/plan/window.h"
 
 typedef struct {
     const Plan *root;
@@ -50,7 +51,7 @@ static bool write_expr(Writer *w, const Expr *expr) {
 static bool write_columns(Writer *w, const Plan *plan) {
     wire_put_unsigned(w->out, plan->expr_count);
     for (uint32_t i = 0; i < plan->expr_count; i++) TRY(write_expr(w, plan->exprs[i]));
-    if (plan->kind == PLAN_AGGREGATE) {
+    if (plan->kind == PLAN_AGGREGATE || plan->kind == PLAN_WINDOW) {
         wire_put_unsigned(w->out, plan->partial);
         wire_put_unsigned(w->out, plan->aggregate_count);
         for (uint32_t i = 0; i < plan->aggregate_count; i++) {
@@ -60,6 +61,7 @@ static bool write_columns(Writer *w, const Plan *plan) {
             TRY(write_expr(w, aggregate->arg) && write_expr(w, aggregate->filter));
         }
     }
+    if (plan->kind == PLAN_WINDOW) window_write(w->out, plan->window);
     w->tags = (Memo){0};
     return true;
 }
@@ -123,6 +125,7 @@ static bool write_operator(Writer *w, const Plan *plan) {
         }
         return write_expr(w, plan->filter);
     case PLAN_FILTER: return write_expr(w, plan->filter);
+    case PLAN_WINDOW:
     case PLAN_PROJECT:
     case PLAN_AGGREGATE: return write_columns(w, plan);
     case PLAN_SORT:

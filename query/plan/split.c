@@ -1,5 +1,7 @@
 #include "query/plan/split.h"
 
+#include "query/plan/window.h"
+
 bool plan_list(const Plan *plan, PlanKind kind, Arena *arena, PlanList *list, Error *err) {
     if (plan->kind == kind) TRY(ARENA_PUSH(arena, list->items, list->count, plan, err));
     return plan->kind == PLAN_EXCHANGE || ((!plan->input || plan_list(plan->input, kind, arena, list, err)) &&
@@ -145,6 +147,25 @@ static const Plan *exchange_by_keys(const Splitter *s, const Plan *side, const J
     return widened ? project_columns(s, exchange, side->column_count, 0) : exchange;
 }
 
+/* A partition's rows must meet, on one of the servers if there are many rows and otherwise at the broker. */
+static Placed place_window(const Splitter *s, Plan *window) {
+    uint32_t count = window_partition_count(window);
+    bool spread = count && !s->rules->gather_only && window->estimated_rows > s->rules->exchange_rows;
+    const Plan *rows = window->input;
+    /* A row that ranks too low on its own server need not be sent. */
+    if (window->window->kept_ranks) {
+        const Plan *sieve = copy_over(window, rows, s->arena, s->err);
+        if (!sieve || !(rows = project_columns(s, sieve, rows->column_count, 0))) return (Placed){0};
+    }
+    Plan *exchange = plan_make(PLAN_EXCHANGE, rows, s->arena, s->err);
+    uint32_t *hashed = ARENA_ARRAY(s->arena, uint32_t, count, s->err);
+    if (!(window->input = exchange) || !hashed) return (Placed){0};
+    if (spread) exchange->exchange = EXCHANGE_HASH;
+    exchange->hashed = hashed;
+    for (uint32_t i = 0; spread && i < count; i++) hashed[exchange->hashed_count++] = window->exprs[i]->column;
+    return (Placed){window, spread};
+}
+
 /* Whether what becomes of a left row depends on no other left row. */
 static bool joins_apart(JoinKind kind) {
     return kind != JOIN_RIGHT && kind != JOIN_FULL && kind != JOIN_RIGHT_SEMI && kind != JOIN_RIGHT_ANTI;
@@ -173,7 +194,7 @@ static Placed place_sides(const Splitter *s, Plan *plan, Placed left, Placed rig
 static Placed place(Splitter *s, const Plan *plan, bool on_trunk) {
     if (!plan->input)
         return (Placed){plan, plan->kind == PLAN_SCAN && !(s->rules->is_local && s->rules->is_local(s->rules, plan))};
-    Placed input = place(s, plan->input, on_trunk && !plan->right);
+    Placed input = place(s, plan->input, on_trunk && !plan->right && plan->kind != PLAN_WINDOW);
     Plan *copy = copy_over(plan, input.plan, s->arena, s->err);
     if (!copy) return (Placed){0};
     if (plan->right) {
@@ -185,6 +206,7 @@ static Placed place(Splitter *s, const Plan *plan, bool on_trunk) {
     case PLAN_FILTER:
     case PLAN_PROJECT:
     case PLAN_UNNEST: return (Placed){copy, true};
+    case PLAN_WINDOW: return place_window(s, copy);
     case PLAN_AGGREGATE: return place_aggregate(s, copy, on_trunk);
     case PLAN_SORT:
     case PLAN_LIMIT: return place_limit(s, copy);

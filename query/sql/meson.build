@@ -11,6 +11,7 @@ sources += files(
   'parse/select.c',
   'parse/statement.c',
   'parse/write.c',
+  'parse/window.c',
   'bind/aggregates.c',
   'bind/aggregates/distributions.c',
   'bind/aggregates/ordered.c',
@@ -48,4 +49,7 @@ sources += files(
   'bind/values.c',
   'bind/views.c',
   'bind/write.c',
+  'bind/window_call.c',
+  'bind/window_plan.c',
+  'bind/window_spec.c',
 )

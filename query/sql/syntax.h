@@ -1,6 +1,7 @@
 /* query/sql/syntax.h: a query as it was written, before any name is looked up. Read-only once parsed. */
 #pragma once
 #include "base/time/time_text.h"
+#include "query/plan/window.h"
 #include "query/sql/statement.h"
 
 enum {
@@ -29,6 +30,7 @@ typedef enum {
     NODE_INTERVAL, /* Times its argument, if it has one. */
     NODE_ROW,      /* (a, b) */
     NODE_SUBQUERY,
+    NODE_WINDOW, /* Its argument is the call before OVER. */
 } NodeKind;
 
 typedef enum {
@@ -57,7 +59,7 @@ typedef struct Node {
             const struct Node *filter;
             const struct OrderItem *order; /* An aggregate's own ORDER BY, or that of WITHIN GROUP. */
             uint32_t order_count;
-            bool distinct, star, within_group;
+            bool distinct, star, within_group, ignore_nulls;
         } call;
         struct {
             Type type;
@@ -68,6 +70,7 @@ typedef struct Node {
             bool with_any; /* x = ANY(array) */
         };
         TimePeriod interval;
+        const struct WindowSyntax *window;
         struct {
             const Select *select;
             SubqueryKind kind;
@@ -86,6 +89,24 @@ typedef struct OrderItem {
     const Node *node;
     bool descending, nulls_first;
 } OrderItem;
+
+typedef enum { FRAME_UNSTATED, FRAME_ROWS, FRAME_RANGE, FRAME_GROUPS } FrameUnit;
+
+typedef struct {
+    int direction;      /* -1 for PRECEDING, 0 for CURRENT ROW and 1 for FOLLOWING. */
+    const Node *offset; /* NULL for UNBOUNDED. */
+} BoundSyntax;
+
+/* What follows OVER, or an entry of WINDOW. */
+typedef struct WindowSyntax {
+    Name name, base; /* `text.data` is NULL when there is none. */
+    uint32_t offset, order_count;
+    const Node *partition; /* A NODE_ROW. */
+    const OrderItem *order;
+    FrameUnit unit;
+    BoundSyntax start, end;
+    FrameExclusion exclusion;
+} WindowSyntax;
 
 typedef struct {
     const Name *names;
@@ -150,6 +171,9 @@ struct Select {
     const FromItem *from;
     const Node *where, *having, *limit, *skip;
     const Node *distinct_on; /* A NODE_ROW. */
+    const Node *qualify;
+    WindowSyntax *windows;
+    uint32_t window_count;
     const Node **groups;
     GroupingSets sets; /* None, or at least two. */
     const OrderItem *order;

@@ -371,8 +371,17 @@ const Accumulator accumulate_moments = {sizeof(Distances) / 8, update_moments, m
 const Accumulator accumulate_merged_moments = {sizeof(Distances) / 8, update_merged_moments, merge_moments,
                                                finish_moments};
 
-const Accumulator *accumulator_of_kind(AggregateKind kind) {
+const Accumulator *accumulator_of_kind(AggregateKind kind, Type arg) {
+    Layout layout = type_layout(arg);
+    bool least = kind == AGGREGATE_MIN;
+    if (kind == AGGREGATE_SUM) return layout == LAYOUT_REAL ? &accumulate_real_sum : &accumulate_wide_sum;
+    if (least || kind == AGGREGATE_MAX) {
+        if (layout == LAYOUT_TEXT) return least ? &accumulate_least_text : &accumulate_greatest_text;
+        if (layout == LAYOUT_WIDE) return least ? &accumulate_least_wide : &accumulate_greatest_wide;
+        return least ? &accumulate_least : &accumulate_greatest;
+    }
     static const Accumulator *const accumulators[AGGREGATE_KIND_END] = {
+        [AGGREGATE_ADD_COUNTS] = &accumulate_narrow_sum,
         [AGGREGATE_BIT_AND] = &accumulate_bit_and,
         [AGGREGATE_BIT_OR] = &accumulate_bit_or,
         [AGGREGATE_BIT_XOR] = &accumulate_bit_xor,

@@ -30,5 +30,5 @@ extern const Accumulator accumulate_count, accumulate_narrow_sum, accumulate_wid
     accumulate_least, accumulate_greatest, accumulate_least_wide, accumulate_greatest_wide, accumulate_least_text,
     accumulate_greatest_text, accumulate_moments, accumulate_merged_moments;
 
-/* For the kinds that have one whatever their argument: all but counts, sums and extremes. */
-const Accumulator *accumulator_of_kind(AggregateKind kind);
+/* For any values of that type. Not for AGGREGATE_COUNT. */
+const Accumulator *accumulator_of_kind(AggregateKind kind, Type arg);

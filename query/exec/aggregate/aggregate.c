@@ -13,20 +13,8 @@ static bool sum_stays_narrow(const Step *arg, uint64_t most_rows) {
 static const Accumulator *accumulator_for(AggregateKind kind, const Step *arg, uint64_t most_rows) {
     if (kind == AGGREGATE_COUNT) return &accumulate_count;
     ASSERT(arg);
-    Layout layout = type_layout(arg->expr->type);
-    bool least = kind == AGGREGATE_MIN;
-    switch (kind) {
-    case AGGREGATE_ADD_COUNTS: return &accumulate_narrow_sum;
-    case AGGREGATE_SUM:
-        if (layout == LAYOUT_REAL) return &accumulate_real_sum;
-        return sum_stays_narrow(arg, most_rows) ? &accumulate_narrow_sum : &accumulate_wide_sum;
-    case AGGREGATE_MIN:
-    case AGGREGATE_MAX:
-        if (layout == LAYOUT_TEXT) return least ? &accumulate_least_text : &accumulate_greatest_text;
-        if (layout == LAYOUT_WIDE) return least ? &accumulate_least_wide : &accumulate_greatest_wide;
-        return least ? &accumulate_least : &accumulate_greatest;
-    default: return accumulator_of_kind(kind);
-    }
+    const Accumulator *general = accumulator_of_kind(kind, arg->expr->type);
+    return general == &accumulate_wide_sum && sum_stays_narrow(arg, most_rows) ? &accumulate_narrow_sum : general;
 }
 
 static bool find_feed(Aggregator *agg, const Step *arg, const Step *filter, bool distinct, uint32_t *found,

@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "query/exec/join/joiner.h"
+#include "query/plan/window.h"
 
 enum { MOST_ROWS_LISTED = 2048 };
 
@@ -121,7 +122,8 @@ static void descend(const Plan *plan, KeyFilter filter, Descent *descent) {
         key_filters_add(&descent->input, filter.keys, plan->exprs[filter.column]->column);
         if (plan->kind == PLAN_AGGREGATE) key_filters_add(&descent->sieved, filter.keys, filter.column);
     } else if (plan->kind == PLAN_FILTER || (plan->kind == PLAN_SORT && plan->limit == PLAN_NO_LIMIT) ||
-               (plan->kind == PLAN_UNNEST && filter.column < plan->input->column_count)) {
+               (plan->kind == PLAN_UNNEST && filter.column < plan->input->column_count) ||
+               (plan->kind == PLAN_WINDOW && window_partitions_by(plan, filter.column))) {
         key_filters_add(&descent->input, filter.keys, filter.column);
     }
 }

@@ -6,12 +6,14 @@
 const Expr *accumulate(const Use *use, AggregateKind kind, const Expr *arg, bool distinct) {
     Binder *b = use->binder;
     Terms *t = &b->terms;
+    Aggregate aggregate = {kind, aggregate_type(kind, arg ? arg->type : TYPE(NULL)), arg, use->filter, distinct};
+    if (window_takes_accumulators(b)) return window_accumulate(b, aggregate);
     MemoValue *known = terms_place(t, TOPIC_AGGREGATE + kind * 2 + distinct, (uintptr_t)arg, (uintptr_t)use->filter);
     TRY(known);
     if (known->pointer) return known->pointer;
     TRY(b->aggregate_count < SQL_MAX_COLUMNS ||
         error_set(t->err, ERR_LIMIT, "the query has more than %d aggregates", SQL_MAX_COLUMNS));
-    Aggregate aggregate = {kind, aggregate_type(kind, arg ? arg->type : TYPE(NULL)), arg, use->filter, distinct};
+
     known->pointer = term_column(t, READS_GROUPS, b->key_count + b->aggregate_count, aggregate.type);
     TRY(ARENA_PUSH(t->arena, b->aggregates, b->aggregate_count, aggregate, t->err));
     return known->pointer;
@@ -45,7 +47,7 @@ void *use_needs(const Use *use, const char *needs) {
 }
 
 bool node_has_aggregate(const Node *node) {
-    if (node->kind == NODE_CALL && aggregate_find(node->call.name)) return true;
+    if (node->kind == NODE_WINDOW || (node->kind == NODE_CALL && aggregate_find(node->call.name))) return true;
     for (uint32_t i = 0; i < node->arg_count; i++)
         if (node_has_aggregate(node->args[i])) return true;
     return false;

@@ -11,6 +11,8 @@
 #include "query/sql/syntax.h"
 
 typedef struct Binder Binder;
+typedef struct BoundWindow BoundWindow;
+typedef struct WindowUse WindowUse;
 
 /* The entries of one FROM, numbered as written, from `first` to before `end`. Equal for none. */
 typedef struct {
@@ -137,7 +139,7 @@ typedef struct {
     Scope scope;
 } Subquery;
 
-typedef enum { SLOT_SOURCE, SLOT_OUTER, SLOT_SUBQUERY, SLOT_CANDIDATE, SLOT_UNNEST } SlotKind;
+typedef enum { SLOT_SOURCE, SLOT_OUTER, SLOT_SUBQUERY, SLOT_CANDIDATE, SLOT_UNNEST, SLOT_WINDOW } SlotKind;
 
 /* A column that is numbered only while its query is planned. Its term has READS_SLOTS, and the slot's number. */
 typedef struct {
@@ -169,7 +171,7 @@ struct Output {
 typedef enum { ALIASES_HIDDEN, ALIASES_AFTER_COLUMNS, ALIASES_AFTER_OWN_COLUMNS, ALIASES_FIRST } AliasRule;
 
 typedef struct {
-    const Expr *where, *having;
+    const Expr *where, *having, *qualify;
     const Expr **columns; /* The outputs, then what is only sorted by. */
     const Expr **distinct_on;
     SortKey *order;
@@ -204,6 +206,10 @@ struct Binder {
     bool second_pass;
     bool under_exists;    /* Only whether it has a row matters. */
     uint32_t plan_number; /* Counts the times that the query has been planned. */
+
+    BoundWindow **windows;
+    uint32_t window_count;
+    WindowUse *window_use; /* The call with OVER that is being bound. */
 };
 
 /* A lateral join, as its right side sees it. */
@@ -375,6 +381,21 @@ typedef struct AggregateForm AggregateForm;
 const AggregateForm *aggregate_find(Bytes name);
 MUST_USE const Expr *bind_aggregate(Binder *b, const AggregateForm *form, const Node *node);
 bool node_has_aggregate(const Node *node);
+
+/* window_call.c */
+MUST_USE const Expr *bind_window_call(Binder *b, const Node *node);
+/* Fails for a function that is nothing without OVER. */
+MUST_USE bool check_needs_no_window(Binder *b, Bytes name);
+/* False past the last. */
+bool window_describe(uint32_t index, BuiltForm *form);
+/* Whether the aggregate being bound has OVER. Its accumulators are then the window's, and not the groups'. */
+bool window_takes_accumulators(const Binder *b);
+MUST_USE const Expr *window_accumulate(Binder *b, Aggregate aggregate);
+/* window_spec.c */
+MUST_USE bool check_named_windows(Binder *b);
+/* window_plan.c */
+/* Adds the windows over the stage's rows, and applies QUALIFY. */
+MUST_USE bool stage_windows(Stage *stage);
 
 /* pushdown.c */
 /* The plan's rows where `condition`, which may be NULL, is true. Passes on a NULL plan. */

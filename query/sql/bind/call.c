@@ -66,6 +66,9 @@ static const struct {
 bool built_form_at(uint32_t index, BuiltForm *form) {
     if (index < COUNT_OF(of_groups)) return *form = of_groups[index].form, true;
     index -= COUNT_OF(of_groups);
+
+    if (window_describe(index, form)) return true;
+    index -= WINDOW_AGGREGATE;
     TRY(index < COUNT_OF(conditionals));
     const struct Conditional *own = &conditionals[index];
     *form = (BuiltForm){own->name, own->alias, "Conditionals", own->usage, own->doc};
@@ -102,6 +105,7 @@ static void suggest_other_names(Bytes name, Error *err) {
 
 static const Expr *unknown_function(Binder *b, Bytes name) {
     Error *err = b->terms.err;
+    TRY(check_needs_no_window(b, name));
     /* A hidden function is the binder's alone. For any other name, the registry words the error. */
     if (function_find(name, 0) || function_resolve(name, &(Signature){0}, err))
         error_set(err, ERR_INVALID, "unknown function \"%.*s\"", BYTES_SHOWN(name));

@@ -154,6 +154,7 @@ static const Expr *bind_parts(Binder *b, const Node *node) {
     case NODE_IN: return bind_in(b, node);
     case NODE_CASE: return bind_case(b, node);
     case NODE_SUBQUERY: return bind_subquery(b, node);
+    case NODE_WINDOW: return bind_window_call(b, node);
     case NODE_ROW:
         error_set(t->err, ERR_INVALID, "a row of several values can only be compared with another row");
         break;

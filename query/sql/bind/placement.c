@@ -48,7 +48,11 @@ static const Expr *place_column(Stage *stage, Binder *owner, const Expr *column)
         return place_position(stage, owner, slot->source->offset + slot->position, column->type);
     if (slot->kind == SLOT_SUBQUERY) TRY(stage_join_subquery(stage, slot));
     if (slot->planned_in == owner->plan_number) return place_position(stage, owner, slot->position, column->type);
-    error_set(owner->terms.err, ERR_INVALID, "UNNEST cannot be used in HAVING, or inside another UNNEST");
+    error_set(
+        owner->terms.err, ERR_INVALID,
+        slot->kind == SLOT_WINDOW
+            ? "a window function can be used only in the select list, QUALIFY and ORDER BY, and not inside another"
+            : "UNNEST cannot be used in HAVING, QUALIFY or a window, or inside another UNNEST");
     return binding_fail_at(owner->binding, slot->node->offset);
 }
 

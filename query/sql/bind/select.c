@@ -97,6 +97,7 @@ static bool bind_results(Binder *b, Clauses *clauses, const Expr **sorted_by) {
     for (uint32_t i = 0; i < b->output_count; i++) TRY(clauses->columns[i] = bind_output(b, &b->outputs[i]));
     b->aliases = ALIASES_AFTER_COLUMNS;
     if (select->having) TRY(clauses->having = bind_condition(b, select->having, "HAVING"));
+    if (select->qualify) TRY(clauses->qualify = bind_condition(b, select->qualify, "QUALIFY"));
     for (uint32_t i = 0; i < select->order_count; i++)
         TRY(sorted_by[i] = bind_result_entry(b, select->order[i].node, "ORDER BY"));
     const Node *on = select->distinct_on;
@@ -178,7 +179,7 @@ static bool bind_clauses(Binder *b, Clauses *clauses) {
 bool bind_select(Binder *b, Relation *relation) {
     Terms *t = &b->terms;
     b->clauses.limit = PLAN_NO_LIMIT;
-    TRY(bind_from(b) && bind_clauses(b, &b->clauses));
+    TRY(check_named_windows(b) && bind_from(b) && bind_clauses(b, &b->clauses));
     uint32_t count = b->output_count;
     Origin *origins = arena_alloc(t->arena, count * (sizeof(Origin) + sizeof(char *) + sizeof(Type)), t->err);
     TRY(origins);

@@ -1,6 +1,7 @@
 /* The operators of one bound SELECT:
- * FROM > FILTER > [AGGREGATE > FILTER] > PROJECT > [SORT] > [LIMIT] > [PROJECT without what only SORT needed]
- * The subqueries of a clause are joined in just before it. A query may be planned twice, so nothing here changes it. */
+ * FROM > FILTER > [AGGREGATE > FILTER] > [windows] > PROJECT > [SORT] > [LIMIT] > [PROJECT without what only SORT
+ * needed] The subqueries of a clause are joined in just before it. A query may be planned twice, so nothing here
+ * changes it. */
 #include "query/sql/bind/binder.h"
 
 /* In standard SQL such an aggregate belongs to the outer query. */
@@ -34,7 +35,7 @@ static bool add_grouping(Stage *stage) {
                              ? plan_grouping_sets(b, stage->plan, keys, aggregates)
                              : plan_group(b->binding, stage->plan, keys, b->key_count, aggregates, b->aggregate_count);
     *stage = stage_make(b, stage->frames, groups, 0, true);
-    return groups && stage_filter(stage, b->clauses.having) && stage_unnest(stage);
+    return groups && stage_filter(stage, b->clauses.having) && stage_windows(stage) && stage_unnest(stage);
 }
 
 static const Plan *add_sort_and_limit(Binder *b, const Plan *plan) {
@@ -73,7 +74,8 @@ const Plan *plan_select(Binder *b, const Frame *frames) {
     const Clauses *clauses = &b->clauses;
     uint64_t reads_before = outer_reads(frames);
     Stage stage = stage_make(b, frames, plan_from(b, frames), 0, false);
-    TRY(stage.plan && stage_filter(&stage, clauses->where) && stage_unnest(&stage));
+    TRY(stage.plan && stage_filter(&stage, clauses->where) && (clauses->grouped || stage_windows(&stage)) &&
+        stage_unnest(&stage));
     if (clauses->grouped) TRY(add_grouping(&stage));
     const Expr *const *columns = stage_place_all(&stage, clauses->columns, clauses->column_count);
     TRY(columns);

@@ -99,6 +99,14 @@ MUST_USE bool parse_view_definition(Parser *p, Statement *statement);
 MUST_USE bool parse_table_query(Parser *p, Statement *statement);
 MUST_USE bool parse_insert(Parser *p, Statement *statement);
 
+/* window.c */
+/* IGNORE NULLS or RESPECT NULLS, if it is next. */
+void parse_null_treatment(Parser *p, Node *call);
+/* A NODE_WINDOW if OVER is next, and otherwise the call. */
+MUST_USE const Node *parse_over(Parser *p, Node *call);
+/* What follows the word WINDOW. */
+MUST_USE bool parse_named_windows(Parser *p, Select *select);
+
 /* from.c */
 MUST_USE bool parse_table_name(Parser *p, TableName *name);
 /* Names in parentheses, if a parenthesis is next. */

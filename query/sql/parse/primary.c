@@ -276,15 +276,17 @@ static const Node *parse_call(Parser *p, Bytes name, Keyword function, uint32_t 
     if (ascii_is_word(name, "json_value")) return parse_json_value(p, name, offset);
     if (ascii_is_word(name, "make_interval")) return parse_make_interval(p, offset);
     Node *node = node_call(p, name, offset);
-    TRY(node && parse_call_arguments(p, node, function) && parser_expect(p, ')'));
-    TRY(parse_within_group(p, node));
+
+    TRY(node && parse_call_arguments(p, node, function));
+    parse_null_treatment(p, node);
+    TRY(parser_expect(p, ')') && parse_within_group(p, node));
     if (p->token.keyword == KW_FILTER && parser_after(p, &p->token).kind == '(') {
         parser_advance(p);
         TRY(parser_expect(p, '(') && parser_expect_word(p, KW_WHERE));
         TRY((node->call.filter = parse_expression(p)) && parser_expect(p, ')'));
         node->depth = MAX(node->depth, node->call.filter->depth + 1);
     }
-    return p->token.keyword == KW_OVER ? parser_refuse(p, "a window function (OVER)", NULL) : node;
+    return parse_over(p, node);
 }
 
 /* DATE '2026-01-01'. The parser has passed the type's first word, and goes back to it. */

@@ -115,8 +115,9 @@ bool parse_clauses(Parser *p, Select *select) {
     if (parser_accept_word(p, KW_WHERE)) TRY(select->where = parse_expression(p));
     if (parser_accept_word(p, KW_GROUP)) TRY(parse_groups(p, select));
     if (parser_accept_word(p, KW_HAVING)) TRY(select->having = parse_expression(p));
-    Keyword next = p->token.keyword;
-    return (next != KW_WINDOW && next != KW_QUALIFY) || parser_refuse(p, sql_keywords[next].text.data, NULL);
+    if (parser_accept_word(p, KW_WINDOW)) TRY(parse_named_windows(p, select));
+    if (parser_accept_word(p, KW_QUALIFY)) TRY(select->qualify = parse_expression(p));
+    return select->windows || !parser_accept_word(p, KW_WINDOW) || parse_named_windows(p, select);
 }
 
 bool parse_order_and_limits(Parser *p, Select *select) {
@@ -131,10 +132,11 @@ bool parse_order_and_limits(Parser *p, Select *select) {
     case KW_WHERE:
     case KW_GROUP:
     case KW_HAVING:
+    case KW_QUALIFY:
     case KW_ORDER:
         parser_unexpected(p, "the end of the query");
-        return error_hint(p->err,
-                          "each clause comes once, in the order FROM, WHERE, GROUP BY, HAVING, ORDER BY, LIMIT");
+        return error_hint(
+            p->err, "each clause comes once, in the order FROM, WHERE, GROUP BY, HAVING, QUALIFY, ORDER BY, LIMIT");
     default: return true;
     }
 }

@@ -57,8 +57,8 @@ static void mistakes_have_a_place_and_advice(void **state) {
         {"SELECT n FROM t LIMIT -1", ERR_INVALID, 1, 23, "not negative", ""},
         {"SELECT n FROM t LIMIT n", ERR_INVALID, 1, 23, "constant", ""},
         {"SELECT ?", ERR_INVALID, 0, 0, "takes 1 parameter, but was given 0", ""},
-        {"SELECT sum(n) OVER () FROM t", ERR_UNSUPPORTED, 1, 15, "window", ""},
         {"SELECT quantile(n, 95) FROM t", ERR_INVALID, 1, 8, "fraction from 0 to 1", "WITHIN GROUP"},
+        {"SELECT rank() FROM t", ERR_INVALID, 1, 8, "needs OVER", "PARTITION BY"},
         {"CREATE MATERIALIZED VIEW v AS SELECT 1", ERR_UNSUPPORTED, 1, 8, "CREATE MATERIALIZED", ""},
         {"SELECT 1; SELECT 2", ERR_UNSUPPORTED, 1, 11, "more than one statement", ""},
     };

@@ -1,0 +1,177 @@
+/* A call with OVER: one of the window functions, or any aggregate. Its result is a Slot. */
+#include "base/text/ascii.h"
+#include "query/sql/bind/window.h"
+
+static const struct WindowForm {
+    uint32_t fewest, most;
+    const char *usage, *doc;
+} forms[WINDOW_AGGREGATE] = {
+    [WINDOW_ROW_NUMBER] = {0, 0, "row_number()", "The row's place in its partition, from 1."},
+    [WINDOW_RANK] = {0, 0, "rank()", "The place of the first of the row's peers, so ties leave gaps."},
+    [WINDOW_DENSE_RANK] = {0, 0, "dense_rank()", "The place of the row's group of peers, with no gaps."},
+    [WINDOW_PERCENT_RANK] = {0, 0, "percent_rank()",
+                             "The share of the partition's other rows that rank before this one."},
+    [WINDOW_CUME_DIST] = {0, 0, "cume_dist()",
+                          "The share of the partition's rows that rank before this one or with it."},
+    [WINDOW_NTILE] = {1, 1, "ntile(n)",
+                      "The row's bucket, from 1, among n of nearly equal size. Larger ones come first."},
+    [WINDOW_LAG] = {1, 3, "lag(x, n, fallback)",
+                    "The value n rows earlier, 1 by default. Where there is no such row, the fallback or NULL."},
+    [WINDOW_LEAD] = {1, 3, "lead(x, n, fallback)", "The same, n rows later."},
+    [WINDOW_FIRST_VALUE] = {1, 1, "first_value(x)", "The value in the frame's first row."},
+    [WINDOW_LAST_VALUE] = {1, 1, "last_value(x)", "The value in the frame's last row."},
+    [WINDOW_NTH_VALUE] = {2, 2, "nth_value(x, n)", "The value in the frame's nth row, from 1."},
+};
+
+static WindowFunction find_function(Bytes name) {
+    WindowFunction function = 0;
+    while (function < WINDOW_AGGREGATE && !ascii_is_word(name, window_function_name(function))) function++;
+    return function;
+}
+
+bool window_describe(uint32_t index, BuiltForm *form) {
+    TRY(index < COUNT_OF(forms));
+    *form =
+        (BuiltForm){window_function_name((WindowFunction)index), NULL, "Windows", forms[index].usage, forms[index].doc};
+    return true;
+}
+
+bool check_needs_no_window(Binder *b, Bytes name) {
+    WindowFunction function = find_function(name);
+    if (function == WINDOW_AGGREGATE) return true;
+    error_set(b->terms.err, ERR_INVALID, "the window function \"%s\" needs OVER", window_function_name(function));
+    return error_hint(b->terms.err, "write %s OVER (PARTITION BY ... ORDER BY ...)", forms[function].usage);
+}
+
+static bool calls_equal(const WindowCall *a, const WindowCall *b) {
+    return a->function == b->function && a->value == b->value && a->amount == b->amount && a->fallback == b->fallback &&
+           a->aggregate == b->aggregate && a->ignore_nulls == b->ignore_nulls && frames_equal(&a->frame, &b->frame);
+}
+
+static const Expr *add_call(WindowUse *use, WindowCall call) {
+    Binder *b = use->binder;
+    Terms *t = &b->terms;
+    BoundWindow *window = use->window;
+    uint32_t count = window->call_count;
+    if (window_reads_frame(call.function)) call.frame = use->frame;
+    TRY(terms_spend(t, 1 + count / 4));
+    for (uint32_t i = 0; i < count; i++)
+        if (calls_equal(&window->calls[i], &call)) return window->results[i];
+    Type type =
+        window_call_type(&call, window->exprs ? window->exprs + window->partition_count : NULL, window->aggregates);
+    const Expr *result =
+        add_slot(b, (Slot){SLOT_WINDOW, .node = use->node}, b->second_pass ? READS_GROUPS : READS_INPUT, type);
+    TRY(result && ARENA_PUSH(t->arena, window->results, count, result, t->err));
+    return ARENA_PUSH(t->arena, window->calls, window->call_count, call, t->err) ? result : NULL;
+}
+
+static bool aggregates_equal(const Aggregate *a, const Aggregate *b) {
+    return a->kind == b->kind && a->arg == b->arg && a->filter == b->filter && a->distinct == b->distinct;
+}
+
+bool window_takes_accumulators(const Binder *b) { return b->window_use && b->window_use->takes_accumulators; }
+
+const Expr *window_accumulate(Binder *b, Aggregate aggregate) {
+    Terms *t = &b->terms;
+    BoundWindow *window = b->window_use->window;
+    /* Arguments are computed for every row, so one that can fail needs the filter as its guard. */
+    if (aggregate.filter && aggregate.arg && term_of(aggregate.arg)->can_fail)
+        TRY(aggregate.arg = term_case(
+                t, TERM_LIST(aggregate.filter, aggregate.arg, term_constant(t, value_null(aggregate.arg->type)))));
+    uint32_t number = 0;
+    while (number < window->aggregate_count && !aggregates_equal(&window->aggregates[number], &aggregate)) number++;
+    if (number == window->aggregate_count)
+        TRY(ARENA_PUSH(t->arena, window->aggregates, window->aggregate_count, aggregate, t->err));
+    return add_call(b->window_use, (WindowCall){WINDOW_AGGREGATE, .aggregate = number});
+}
+
+/* The arguments are bound beforehand, so that the aggregates in them are the query's own. */
+static const Expr *bind_over_aggregate(WindowUse *use, const AggregateForm *form, const Node *call) {
+    Binder *b = use->binder;
+    for (uint32_t i = 0; i < call->arg_count; i++)
+        TRY(node_is_interval(call->args[i]) || bind_expression(b, call->args[i]));
+    TRY(!call->call.filter || bind_expression(b, call->call.filter));
+    use->takes_accumulators = true;
+    return bind_aggregate(b, form, call);
+}
+
+static const Expr *bind_amount(Binder *b, const Node *node, WindowFunction function) {
+    Terms *t = &b->terms;
+    const Expr *amount = term_adapt(t, bind_expression(b, node), TYPE(BIGINT));
+    TRY(amount);
+    bool is_whole = amount->type.id == TYPE_DECIMAL && !amount->type.scale;
+    if (is_whole || amount->type.id == TYPE_BIGINT || amount->type.id == TYPE_NULL)
+        return term_cast(t, amount, TYPE(BIGINT));
+    error_set(t->err, ERR_INVALID, "in %s, n must be an integer, not a %s", forms[function].usage,
+              type_name(amount->type).text);
+    return binding_fail_at(b->binding, node->offset);
+}
+
+static const Expr *bind_over_function(WindowUse *use, WindowFunction function, const Node *node) {
+    Binder *b = use->binder;
+    Terms *t = &b->terms;
+    const struct WindowForm *form = &forms[function];
+    if (node->arg_count < form->fewest || node->arg_count > form->most || node->call.star || node->call.distinct ||
+        node->call.filter) {
+        error_set(t->err, ERR_INVALID, "the window function \"%s\" cannot take %s", window_function_name(function),
+                  node->call.distinct ? "DISTINCT"
+                  : node->call.filter ? "FILTER"
+                                      : "these arguments");
+        error_hint(t->err, "write %s", form->usage);
+        return NULL;
+    }
+    WindowCall call = {function, .ignore_nulls = node->call.ignore_nulls};
+    uint32_t amount_at = window_reads_value(function);
+    if (window_reads_value(function)) {
+        const Expr *values[] = {bind_expression(b, node->args[0]), NULL};
+        TRY(values[0]);
+        values[1] =
+            node->arg_count > 2 ? bind_expression(b, node->args[2]) : term_constant(t, value_null(values[0]->type));
+        TRY(terms_unify(t, window_function_name(function), values, 2) &&
+            window_add_operand(use, values[0], &call.value));
+        if (window_shifts(function)) TRY(window_add_operand(use, values[1], &call.fallback));
+    }
+    if (window_reads_amount(function))
+        TRY(window_add_operand(use,
+                               node->arg_count > amount_at ? bind_amount(b, node->args[amount_at], function)
+                                                           : term_constant(t, value_bigint(1)),
+                               &call.amount));
+    return add_call(use, call);
+}
+
+static bool check_use(Binder *b, const Node *call, WindowFunction function) {
+    Error *err = b->terms.err;
+    const char *place = b->window_use ? "another window function" : b->no_aggregates_in;
+    if (place) {
+        error_set(err, ERR_INVALID, "a window function cannot be used in %s",
+                  strstr(place, "aggregate") ? "an aggregate" : place);
+        return error_hint(err, strcmp(place, "WHERE") ? "compute it in a subquery" : "filter on it with QUALIFY");
+    }
+    if (function == WINDOW_AGGREGATE && !aggregate_find(call->call.name)) {
+        Suggestion suggestion = {.word = call->call.name};
+        for (function = 0; function < WINDOW_AGGREGATE; function++)
+            suggestion_offer(&suggestion, bytes_of(window_function_name(function)));
+        error_set(err, ERR_INVALID, "there is no window function or aggregate \"%.*s\"", BYTES_SHOWN(call->call.name));
+        error_suggest(err, &suggestion);
+        return false;
+    }
+    return !call->call.ignore_nulls || window_reads_value(function) ||
+           error_set(err, ERR_INVALID, "function \"%.*s\" cannot take IGNORE NULLS", BYTES_SHOWN(call->call.name));
+}
+
+const Expr *bind_window_call(Binder *b, const Node *node) {
+    const Node *call = node->args[0];
+    WindowFunction function = find_function(call->call.name);
+    TRY(check_use(b, call, function));
+    WindowUse use = {b, node};
+    AliasRule aliases = b->aliases;
+    if (aliases == ALIASES_FIRST) b->aliases = ALIASES_AFTER_COLUMNS;
+    b->window_use = &use;
+    const Expr *result = !bind_window_spec(&use) ? NULL
+                         : function == WINDOW_AGGREGATE
+                             ? bind_over_aggregate(&use, aggregate_find(call->call.name), call)
+                             : bind_over_function(&use, function, call);
+    b->window_use = NULL;
+    b->aliases = aliases;
+    return result;
+}
