@@ -3,7 +3,7 @@
 #include "query/exec/window/window.h"
 
 #include "query/exec/row_store.h"
-#include "query/exec/sort.h"
+#include "query/exec/sort/sort.h"
 #include "query/exec/spill/spill.h"
 #include "query/exec/window/stream.h"
 #include "query/exec/window/top_ranks.h"

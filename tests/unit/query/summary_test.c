@@ -16,14 +16,14 @@ static void add_values(AggregateKind kind, uint64_t *state, Vector values, uint3
     for (uint32_t done = 0; done < count; done += VECTOR_ROWS) {
         Vector slice = vector_slice(&values, done);
         States states = {state, done / VECTOR_ROWS % 2 ? one_group : NULL, MIN(count - done, VECTOR_ROWS)};
-        MUST(accumulator_of_kind(kind)->update(states, &slice, arena, &err));
+        MUST(accumulator_of_kind(kind, TYPE(NULL))->update(states, &slice, arena, &err));
     }
 }
 
 static Bytes summary_of(AggregateKind kind, uint64_t *state, Arena *arena) {
     Bytes summary;
-    MUST(accumulator_of_kind(kind)->finish((States){state, (uint32_t[]){0}, 1},
-                                           &(Vector){TYPE(BINARY), .texts = &summary}, arena, &err));
+    MUST(accumulator_of_kind(kind, TYPE(NULL))
+             ->finish((States){state, (uint32_t[]){0}, 1}, &(Vector){TYPE(BINARY), .texts = &summary}, arena, &err));
     return summary;
 }
 
@@ -35,8 +35,9 @@ static Bytes summarize_in_parts(AggregateKind kind, Vector values, uint32_t coun
         end = count * (part + 1) / 3;
         add_values(kind, states + (size_t)part * STATE_WORDS, vector_slice(&values, first), end - first, arena);
     }
-    MUST(accumulator_of_kind(kind)->merge((States){states, (uint32_t[]){0}, 1},
-                                          (States){states, (uint32_t[]){STATE_WORDS}, 1}, values.type, arena, &err));
+    MUST(accumulator_of_kind(kind, TYPE(NULL))
+             ->merge((States){states, (uint32_t[]){0}, 1}, (States){states, (uint32_t[]){STATE_WORDS}, 1}, values.type,
+                     arena, &err));
     Bytes rest = summary_of(kind, states + (size_t)2 * STATE_WORDS, arena);
     add_values(aggregate_merging_kind(kind), states, (Vector){TYPE(BINARY), .texts = &rest}, 1, arena);
     return summary_of(kind, states, arena);
@@ -159,7 +160,7 @@ static void damaged_summaries_are_refused_or_read_safely(void **state) {
             Vector summary = {TYPE(BINARY), .texts = &(Bytes){damaged, size}};
             bool read = finishes(cases[i].finisher, *summary.texts, cases[i].rest, cases[i].count, &arena);
             assert_true(read || err.code == ERR_CORRUPT);
-            read &= accumulator_of_kind(aggregate_merging_kind(kind))
+            read &= accumulator_of_kind(aggregate_merging_kind(kind), TYPE(BINARY))
                         ->update((States){words, NULL, 1}, &summary, &arena, &err);
             assert_true(read || err.code == ERR_CORRUPT);
             refused += !read;
