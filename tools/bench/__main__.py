@@ -11,7 +11,7 @@ from bench.systems.duck import DuckDB
 from bench.systems.system import CORES
 from bench.systems.varve import Varve
 from bench.trial import PEERS, Trial
-from bench.workloads import catalog, cluster, joins, load, queries, serving, size, stream
+from bench.workloads import catalog, cluster, contention, joins, load, queries, serving, size, stream
 from harness.server import default_binary
 
 USUAL: dict[str, Callable[[Trial], list[Outcome]]] = {
@@ -23,6 +23,7 @@ USUAL: dict[str, Callable[[Trial], list[Outcome]]] = {
     "stream": stream.stream,
     "size": size.size,
     "cluster": cluster.cluster,
+    "contention": contention.contention,
 }
 WORKLOADS = USUAL | {"sorted-load": load.sorted_load, "catalog": catalog.catalog}
 

@@ -90,6 +90,11 @@ class Varve(System):
             self._loaded[table] = cached(name, make, remake=not self._keep_data)
         return self._loaded[table]
 
+    def copy_table(self, table: Table, cluster: Cluster) -> None:
+        note(f"pushing the segments of {table.name} to the cluster")
+        cluster[0].command("segment", "push", "--table", table.name, *sorted(self.database(table).rglob("*.seg")))
+        wait_until_idle(cluster.nodes)
+
     @contextmanager
     def connect(self, directory: Path) -> Iterator[Session]:
         with self.server(directory) as server, open_session(server) as session:
@@ -104,13 +109,17 @@ class Varve(System):
         return sum(column["index_bytes"] for segment in segments for column in segment["columns"])
 
     def serve(self, directory: Path, queries: Sequence[str], seconds: int, runs: int) -> Throughput:
-        with self.server(directory) as server, tempfile.NamedTemporaryFile("w") as lines:
+        with self.server(directory) as server:
             # wrk looks only at the status, so each query's answer is first fetched here.
             with open_session(server) as session:
                 answers = {position: session.rows(sql) for position, sql in enumerate(queries)}
-            print(*queries, sep="\n", file=lines, flush=True)
-            best = fastest([_run_wrk(server.url, lines.name, seconds) for _ in range(runs)])
-        return replace(best, answers=answers)
+            return replace(serve_with_wrk(server, queries, seconds, runs), answers=answers)
+
+
+def serve_with_wrk(server: Server, queries: Sequence[str], seconds: int, runs: int) -> Throughput:
+    with tempfile.NamedTemporaryFile("w") as lines:
+        print(*queries, sep="\n", file=lines, flush=True)
+        return fastest([_run_wrk(server.url, lines.name, seconds) for _ in range(runs)])
 
 
 def _run_wrk(url: str, queries_path: str, seconds: int) -> Throughput:

@@ -6,23 +6,16 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from statistics import median
 
-from bench.data import Table, read_queries, serving_queries
+from bench.data import read_queries, serving_queries
 from bench.progress import note
 from bench.report import Outcome, figure, print_table
 from bench.systems.system import Session, percentile
-from bench.systems.varve import Varve, cpu_seconds, open_session, wait_until_idle
+from bench.systems.varve import Varve, cpu_seconds, open_session
 from bench.trial import Trial, reference_answers, scratch
 from bench.workloads.cluster_costs import print_costs
 from harness.client import Row
-from harness.cluster import Cluster
 from harness.server import Server
 from harness.zookeeper import ZooKeeper
-
-
-def _copy_table(varve: Varve, table: Table, cluster: Cluster) -> None:
-    note(f"cluster: pushing the segments of {table.name}")
-    cluster[0].command("segment", "push", "--table", table.name, *sorted(varve.database(table).rglob("*.seg")))
-    wait_until_idle(cluster.nodes)
 
 
 def _added_latency(trial: Trial, varve: Varve, zookeeper: ZooKeeper) -> Outcome:
@@ -41,7 +34,7 @@ def _added_latency(trial: Trial, varve: Varve, zookeeper: ZooKeeper) -> Outcome:
         return times
 
     with varve.server(varve.database(table)) as single, varve.cluster(zookeeper, 1) as cluster:
-        _copy_table(varve, table, cluster)
+        varve.copy_table(table, cluster)
         broker = cluster.add_node("--roles", "broker")
         with open_session(single) as near, open_session(broker) as far:
             local: list[float] = []
@@ -81,7 +74,7 @@ def _cpu_ratio(
         return spent / runs * 1000
 
     with varve.server(varve.database(table)) as single, varve.cluster(zookeeper, 3) as cluster:
-        _copy_table(varve, table, cluster)
+        varve.copy_table(table, cluster)
         note(f"cluster: {name}")
         sides: list[Sequence[Server]] = [[single], cluster.nodes]
         times, servers = [], []
