@@ -4,9 +4,6 @@
 #include "broker/fragments/service.h"
 #include "broker/scatter/dealer.h"
 
-/* Past this, an attempt is either chosen and passed on as it comes, or its server is made to wait. */
-enum { MOST_WAITING_BYTES = 4 << 20 };
-
 typedef struct Attempt {
     struct Attempt *next;
     Hand hand;

@@ -194,11 +194,16 @@ static bool run_either(Runner *runner, const SplitPlans *plans, RowSink *sink, E
     return done || (runner->outgrown && run_exchanged(runner, &partials, plans->exchanged, sink, err));
 }
 
-/* A fragment that reads an exchange runs on one thread, so a node takes a bucket for each of its threads. */
+/* A fragment that reads an exchange runs on one thread, so a node takes a bucket for each of its threads.
+ * Each has replies on their way to it, which cannot be spilled, so a node with little memory takes fewer. */
 static uint32_t count_buckets(const Scatter *scatter, const Readings *readings) {
+    enum { NODE_BYTES_PER_BUCKET = 32 << 20 };
+    const Execution *execution = scatter->execution;
+    size_t each =
+        MIN(pool_threads(execution->pool), DIVIDE_UP(execution->budget->parent->limit, NODE_BYTES_PER_BUCKET));
     uint32_t nodes = 1;
     for (uint32_t i = 0; i < readings->count; i++) nodes = MAX(nodes, readings->items[i].deal.hand_count);
-    return MIN(nodes * pool_threads(scatter->execution->pool), MOST_BUCKETS);
+    return (uint32_t)MIN(nodes * each, MOST_BUCKETS);
 }
 
 bool split_run(Scatter *scatter, const SplitPlans *plans, bool whole, const Readings *readings, RowSink *sink,

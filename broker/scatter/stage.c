@@ -66,6 +66,14 @@ bool stage_restart_query(Stage *stage) {
     return false;
 }
 
+/* Past this, an attempt is either chosen and passed on as it comes, or its server is made to wait. */
+static size_t most_waiting_bytes(const Stage *stage) {
+    enum { MOST_WAITING_BYTES = 4 << 20, SHARES_OF_BUDGET = 8 };
+    size_t shares = 0;
+    EACH_ATTEMPT (attempt, stage) shares += SHARES_OF_BUDGET;
+    return MIN(stage->scatter->execution->budget->limit / MAX(shares, 1) + 1, MOST_WAITING_BYTES);
+}
+
 bool stage_may_choose(const Stage *stage, const Attempt *attempt) {
-    return attempt->complete || (attempt->rows.size >= MOST_WAITING_BYTES && !stage_feeds_exchange(stage));
+    return attempt->complete || (attempt->rows.size >= most_waiting_bytes(stage) && !stage_feeds_exchange(stage));
 }

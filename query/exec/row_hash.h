@@ -9,3 +9,6 @@ void row_hash_add(const Vector *column, uint32_t count, uint64_t *hashes);
 /* Lists at most VECTOR_ROWS rows by bucket: those of bucket b are from order[starts[b]] to before order[starts[b + 1]].
  */
 void row_hash_deal(const uint64_t *hashes, uint32_t count, uint32_t bucket_count, uint32_t *order, uint32_t *starts);
+/* Its two steps: each row's bucket, and the list. */
+void row_hash_buckets(const uint64_t *hashes, uint32_t count, uint32_t bucket_count, uint32_t *buckets);
+void rows_deal(const uint32_t *buckets, uint32_t count, uint32_t bucket_count, uint32_t *order, uint32_t *starts);

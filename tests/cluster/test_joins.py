@@ -75,3 +75,14 @@ def test_a_join_goes_round_a_server_that_is_paused_or_dead(start_cluster):
     victim.kill()
     for options in WAYS:
         assert broker.rows(SELF_JOIN, **options) == usual.rows
+
+
+def test_neither_gathered_nor_broadcast_rows_need_fit_in_memory(start_cluster):
+    _, _, broker = start_servers(start_cluster, "--threads", "2")
+    wide = "(SELECT n, repeat(CAST(n % 10 AS VARCHAR), 1500) || k AS wide FROM t)"
+    gathered = f"SELECT count(*), max(wide) FROM (SELECT * FROM {wide} LIMIT {2 * TOTAL})"
+    assert broker.rows(gathered, memory="8MiB") == broker.rows(gathered)
+    joined = f"SELECT count(*), max(wide) FROM t JOIN {wide} USING (n)"
+    assert "Broadcast" in str(broker.rows(f"EXPLAIN {joined}", order_joins=False))
+    result = broker.sql(joined, memory="8MiB", order_joins=False)
+    assert result.rows == broker.rows(gathered) and result.stats["spilled_bytes"]

@@ -1,4 +1,4 @@
-"""TPC-H's queries give DuckDB's answers, whatever the planner is allowed to do."""
+"""TPC-H's queries give DuckDB's answers, whatever the planner is allowed to do, and with little memory."""
 
 import json
 
@@ -7,13 +7,16 @@ import pytest
 from bench import tpch
 from bench.data import read_queries
 from harness.answers import difference
+from harness.client import VarveError
+
 
 QUERIES = read_queries("joins")
+SMALL_QUERY_MEMORY = {0.03: "2MiB", 1: "16MiB"}
 
 
 @pytest.fixture(scope="module")
 def scale(full):
-    return 1 if full else 0.01
+    return 1 if full else 0.03
 
 
 @pytest.fixture(scope="module")
@@ -23,25 +26,50 @@ def answers(scale):
 
 
 def check(ways, answers):
-    problems = [
-        f"query {number} with {options}: {problem}"
-        for number, (sql, expected) in enumerate(zip(QUERIES, answers, strict=True), 1)
-        for server, options in ways
-        if (problem := difference(expected, server.rows(sql, **options)))
-    ]
-    assert not problems
+    """Returns the numbers of the queries that spilled."""
+    problems, spilled = [], set()
+    for number, (sql, expected) in enumerate(zip(QUERIES, answers, strict=True), 1):
+        for server, options in ways:
+            try:
+                result = server.sql(sql, **options)
+            except VarveError as error:
+                problems.append(f"query {number} with {options}: {error}")
+                continue
+            if problem := difference(expected, result.rows):
+                problems.append(f"query {number} with {options}: {problem}")
+            if result.stats["spilled_bytes"]:
+                spilled.add(number)
+    assert not problems, "\n".join(problems)
+    return spilled
 
 
-def test_on_one_node(server, scale, answers):
+def give_little_memory(servers):
+    for server in servers:
+        server.stop()
+        server.flags = [*server.flags, "--memory", "128MiB"]
+
+
+def test_on_one_node(start_server, scale, answers, full):
+    server = start_server("--threads", "2")
     tpch.load(server, scale)
-    check([(server, options) for options in ({}, {"use_join_filters": False}, {"wire_fragments": True})], answers)
+    ways = [(server, options) for options in ({}, {"use_join_filters": False}, {"wire_fragments": True})]
+    check(ways, answers)
+    if full:
+        give_little_memory([server])
+        check([(server.start(), {})], answers)
+    assert len(check([(server, {"memory": SMALL_QUERY_MEMORY[scale]})], answers)) >= 3
 
 
-def test_on_three_nodes(cluster, scale, answers, tmp_path):
+def test_on_three_nodes(start_cluster, scale, answers, full, tmp_path):
+    cluster = start_cluster(3, "--threads", "2")
     spec = tmp_path / "spec.json"
     spec.write_text(json.dumps({"segments": {"max_rows": int(500_000 * scale)}}))
     tpch.load(cluster[0], scale, "--spec", spec)
     check([(cluster[1], {}), (cluster[2], {"broadcast_rows": 0, "exchange_rows": 0})], answers)
+    if full:
+        give_little_memory(cluster)
+        cluster.start()
+    assert len(check([(cluster[1], {} if full else {"memory": SMALL_QUERY_MEMORY[scale]})], answers)) >= 3
 
 
 def test_the_plans_use_keys_and_hold_the_smaller_side(server):

@@ -1,5 +1,7 @@
 #include "query/exec/join/partitions.h"
 
+#include "query/exec/row_hash.h"
+
 SpillSize pile_size(Pile pile) {
     SpillSize total = {0};
     for (uint32_t i = 0; i < pile.count; i++) {
@@ -42,30 +44,14 @@ bool partitions_start(Partitions *partitions, Division division, const JoinSide 
     return (partitions->streams = ARENA_ZEROS(arena, SpillStream *, count, err));
 }
 
-static void hash_key(const Vector *key, uint32_t count, uint64_t *restrict hashes) {
-    Layout layout = type_layout(key->type);
-    if (layout == LAYOUT_INTEGER && !key->nulls) {
-        for (uint32_t i = 0; i < count; i++) hashes[i] = hash_word(hashes[i], (uint64_t)key->integers[i]);
-        return;
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t word = vector_is_null(key, i)  ? 0
-                        : layout < LAYOUT_WIDE  ? (uint64_t)order_word(key, i)
-                        : layout == LAYOUT_WIDE ? hash_word((uint64_t)(key->wides[i] >> 64), (uint64_t)key->wides[i])
-                                                : hash_bytes(key->texts[i]);
-        hashes[i] = hash_word(hashes[i], word);
-    }
-}
-
 /* Each depth has a seed of its own, and none is that of the table that will hold a partition. */
 static void choose_by_hash(const Partitions *partitions, const Vector *columns, uint32_t key_count, uint32_t count,
                            uint32_t *restrict numbers) {
-    const uint64_t seed = hash_word(hash_seed, partitions->division.depth),
-                   partition_count = partitions->division.count;
+    const uint64_t seed = hash_word(hash_seed, partitions->division.depth);
     uint64_t hashes[VECTOR_ROWS];
     for (uint32_t i = 0; i < count; i++) hashes[i] = seed;
-    for (uint32_t k = 0; k < key_count; k++) hash_key(&columns[partitions->key_places[k]], count, hashes);
-    for (uint32_t i = 0; i < count; i++) numbers[i] = (uint32_t)((hashes[i] >> 32) * partition_count >> 32);
+    for (uint32_t k = 0; k < key_count; k++) row_hash_add(&columns[partitions->key_places[k]], count, hashes);
+    row_hash_buckets(hashes, count, partitions->division.count, numbers);
 }
 
 /* Keys out of bounds go to the last partition. */
@@ -130,10 +116,7 @@ bool partitions_add(const Partitions *partitions, Worker *worker, const Vector *
     choose_partitions(partitions, worker, columns, count, numbers);
     for (uint32_t i = 0; i < count; i++) differences |= numbers[i] ^ numbers[0];
     if (!differences) return append(partitions, numbers[0], worker, columns, NULL, count, err);
-    memset(starts, 0, (division->count + 2) * sizeof *starts);
-    for (uint32_t i = 0; i < count; i++) starts[numbers[i]]++;
-    for (uint32_t p = 0; p <= division->count; p++) starts[p + 1] += starts[p];
-    for (uint32_t i = count; i--;) rows[--starts[numbers[i]]] = i;
+    rows_deal(numbers, count, division->count + 1, rows, starts);
     for (uint32_t p = 0; p <= division->count; p++)
         TRY(starts[p] == starts[p + 1] ||
             append(partitions, p, worker, columns, rows + starts[p], starts[p + 1] - starts[p], err));
