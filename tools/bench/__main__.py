@@ -11,13 +11,15 @@ from bench.systems.duck import DuckDB
 from bench.systems.system import CORES
 from bench.systems.varve import Varve
 from bench.trial import PEERS, Trial
-from bench.workloads import catalog, cluster, contention, joins, load, queries, serving, size, stream
+from bench.workloads import analytics, catalog, cluster, contention, joins, load, queries, serving, size, spill, stream
 from harness.server import default_binary
 
 USUAL: dict[str, Callable[[Trial], list[Outcome]]] = {
     "star": queries.star,
     "events": queries.events,
     "joins": joins.joins,
+    "analytics": analytics.analytics,
+    "spill": spill.spill,
     "serving": serving.serving,
     "load": load.load,
     "stream": stream.stream,

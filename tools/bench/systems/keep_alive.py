@@ -7,11 +7,11 @@ from harness.waiting import LOOPBACK
 
 
 class KeepAlive:
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, path: str = "/sql") -> None:
         self._socket = socket.create_connection((LOOPBACK, port))
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._reader = self._socket.makefile("rb", 1 << 16)
-        self._head = f"POST /sql HTTP/1.1\r\nHost: {LOOPBACK}:{port}\r\nContent-Length: ".encode()
+        self._head = f"POST {path} HTTP/1.1\r\nHost: {LOOPBACK}:{port}\r\nContent-Length: ".encode()
 
     def close(self) -> None:
         self._reader.close()
@@ -41,5 +41,6 @@ class KeepAlive:
         while size := int(self._line(), 16):
             chunks.append(self._reader.read(size))
             self._line()
-        self._line()
+        while self._line() != b"\r\n":  # Trailers.
+            pass
         return b"".join(chunks)

@@ -24,8 +24,8 @@ _WRK_SCRIPT = Path(__file__).with_name("serving.lua")
 
 
 @contextmanager
-def open_session(client: Client) -> Iterator[Session]:
-    with closing(KeepAlive(client.port)) as connection:
+def open_session(client: Client, path: str = "/sql") -> Iterator[Session]:
+    with closing(KeepAlive(client.port, path)) as connection:
         yield Session(connection.execute, lambda body: Result(body).rows)
 
 

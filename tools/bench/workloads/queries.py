@@ -12,12 +12,12 @@ from harness.client import Row
 
 
 def best_milliseconds(
-    trial: Trial, system: System, session: Session, queries: Sequence[str], answers: Sequence[list[Row]]
+    trial: Trial, system: System, session: Session, queries: Sequence[str], answers: Sequence[list[Row]], runs: int = 7
 ) -> list[float]:
     best = []
     for sql, expected in zip(queries, answers, strict=True):
         times = []
-        for _ in range(trial.runs(7)):
+        for _ in range(trial.runs(runs)):
             start = time.perf_counter()
             reply = session.execute(sql)
             times.append(time.perf_counter() - start)
