@@ -9,7 +9,7 @@
 #include <jansson.h>
 #include <math.h>
 
-enum { FLUSH_BYTES = 256 << 10, FIXED_CELL_SIZE = MAX((int)NUMBER_TEXT_SIZE, (int)TIME_TEXT_SIZE) + 2 };
+enum { PREFETCH_ROWS = 8, FLUSH_BYTES = 256 << 10, FIXED_CELL_SIZE = MAX((int)NUMBER_TEXT_SIZE, (int)TIME_TEXT_SIZE) + 2 };
 
 bool result_format_parse(Bytes name, ResultFormat *format, Error *err) {
     static const char *const names[] = {
@@ -25,12 +25,25 @@ bool result_format_parse(Bytes name, ResultFormat *format, Error *err) {
 
 static bool is_csv(const ResultText *result) { return result->format >= RESULT_CSV; }
 
+/* Subtracting n from each byte borrows into the top bit of those below n. */
+INLINE bool word_may_need_quotes(uint64_t word) {
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    return ((word - ones * ('\r' + 1)) | ((word ^ ones * '"') - ones) | ((word ^ ones * ',') - ones)) & ~word & ones * 0x80;
+}
+
+static bool needs_quotes(Bytes text) {
+    size_t at = 0;
+    while (at + 8 <= text.size && !word_may_need_quotes(load64(text.data + at))) at += 8;
+    if (at && at + 8 > text.size && !word_may_need_quotes(load64(text.data + text.size - 8))) return false;
+    static const bool special[256] = {[','] = true, ['"'] = true, ['\n'] = true, ['\r'] = true};
+    bool found = !text.size;
+    for (; at < text.size; at++) found |= special[(unsigned char)text.data[at]];
+    return found;
+}
+
 static void put_csv_text(Buffer *out, Bytes text, bool defuse) {
-    static const bool needs_quotes[256] = {[','] = true, ['"'] = true, ['\n'] = true, ['\r'] = true};
-    bool quoted = !text.size;
-    for (size_t i = 0; i < text.size; i++) quoted |= needs_quotes[(unsigned char)text.data[i]];
-    bool formula = defuse && text.size && text.data[0] && strchr("=+-@\t\r\n", text.data[0]);
-    if (!quoted && !defuse) {
+bool formula = defuse && text.size && text.data[0] && strchr("=+-@\t\r\n", text.data[0]);
+    if (!defuse && !needs_quotes(text)) {
         buffer_append(out, text.data, text.size);
         return;
     }
@@ -103,9 +116,16 @@ static bool flush(ResultText *result, const ResultSummary *summary, Error *err) 
     return buffer_check(&result->text, err) && buffer_check(&result->cell, err) && result->flush(result, summary, err);
 }
 
+/* After a sort or a join, each row's text lies anywhere. */
+INLINE void prefetch_texts(const Batch *batch, uint32_t row) {
+    for (const Vector *column = batch->columns; column < batch->columns + batch->column_count; column++)
+        if (type_layout(column->type) == LAYOUT_TEXT) __builtin_prefetch(column->texts[row].data);
+}
+
 INLINE bool put_rows(ResultText *result, const Batch *batch, ResultFormat format, Error *err) {
     Buffer *out = &result->text;
     for (uint32_t row = 0; row < batch->row_count; row++) {
+if (row + PREFETCH_ROWS < batch->row_count) prefetch_texts(batch, row + PREFETCH_ROWS);
         if (format == RESULT_JSON && result->has_rows) buffer_char(out, ',');
         result->has_rows = true;
         /* The first column's prefix is what opens a row. */

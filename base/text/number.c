@@ -138,8 +138,21 @@ INLINE size_t digit_count(uint64_t value) {
     return guess + ((value | 1) >= (uint64_t)power_of_ten(guess));
 }
 
+/* Halves the digits three times over, in lanes of one word: the multiplications divide by 100 and by 10. */
+INLINE void put_eight_digits(uint32_t value, char *out) {
+    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    uint64_t high_twos = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+    uint64_t twos = high_twos | (fours - high_twos * 100) << 16;
+    uint64_t tens = twos * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+    store64(out, tens | (twos - tens * 10) << 8 | UINT64_C(0x3030303030303030));
+}
+
 /* Writes exactly `count` digits, with zeros in front. */
 INLINE void put_digits(uint64_t value, size_t count, char *out) {
+    for (; count >= 8; value /= 100000000) {
+        count -= 8;
+        put_eight_digits((uint32_t)(value % 100000000), out + count);
+    }
     for (; count >= 2; value /= 100) {
         count -= 2;
         digit_pair_format((unsigned)(value % 100), out + count);

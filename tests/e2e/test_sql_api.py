@@ -141,6 +141,13 @@ def test_statistics_show_pruning_and_indexes_at_work(server, stream):
     assert [(first.day, last.day) for first, last in days] == [(1, 1), (2, 2), (3, 3)]
 
 
+def test_csv_quotes_a_special_byte_wherever_it_stands(server):
+    texts = [("x" * at + byte).ljust(size, "y") for byte in ',"\n\r\t' for size in (7, 8, 20) for at in range(size)]
+    body = {"sql": f"VALUES {', '.join(['(?)'] * len(texts))}", "parameters": texts}
+    rows = server.request("POST", "/sql?format=csv", body).checked().body.decode().split("\n", 1)[1]
+    assert rows == "".join(f"{text}\n" if "\t" in text else '"' + text.replace('"', '""') + '"\n' for text in texts)
+
+
 def test_a_query_past_its_memory_fails_alone(server):
     server.push("t", ({"s": f"text number {n}"} for n in range(100_000)))
     sql = "SELECT count(DISTINCT s || 'x') FROM t"
