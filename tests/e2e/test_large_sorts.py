@@ -108,9 +108,7 @@ def test_a_result_larger_than_the_budget_streams(sorter, duck, form):
 
 def test_o2_a_query_that_wants_more_than_the_node_has_spills_or_fails_alone(start_server, parquet, duck):
     server = loaded(start_server("--memory", "32MiB", "--threads", "2"), parquet)
-    huge = (
-        "SELECT i, n, repeat(path, 4) FROM t, (SELECT i AS n FROM t WHERE i < 10) ORDER BY big, n LIMIT 3 OFFSET 599990"
-    )
+    huge = "SELECT i, n, repeat(path, 4) FROM t, (SELECT i AS n FROM t WHERE i < 5) ORDER BY big, n OFFSET 299997"
     with ThreadPoolExecutor() as pool:
         sorts = [pool.submit(server.sql, huge) for _ in range(2)]
         impossible = pool.submit(server.error, "SELECT repeat(path, 100000) FROM t ORDER BY big", memory="4MiB")

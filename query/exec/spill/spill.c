@@ -19,6 +19,7 @@ enum {
     LEAST_BUFFER = 2 << 10,
     MOST_BUFFER = 256 << 10,
     COLUMN_HEAD = 2 + sizeof(int64_t),
+    LZ4_HASTE = 8,           /* Hurries over the columns that do not compress. */
     BATCHES_LEFT_PLAIN = 15, /* After one that LZ4 did not repay. */
 };
 
@@ -255,7 +256,7 @@ static bool write_buffer(SpillStream *stream, Worker *worker, Error *err) {
         stream->left_plain--;
     } else if (size) {
         size_t worthwhile = MIN(size / 4 * 3, stream->row_size * stream->count + stream->text_size);
-        packed = (size_t)LZ4_compress_default(plain, stream->buffer, (int)size, (int)worthwhile);
+        packed = (size_t)LZ4_compress_fast(plain, stream->buffer, (int)size, (int)worthwhile, LZ4_HASTE);
         if (!packed) stream->left_plain = BATCHES_LEFT_PLAIN;
     }
     bool stored =

@@ -43,9 +43,11 @@ static void agrees_with_comparing_and_is_stable(void **state) {
             Value null = value_null(types[choice % COUNT_OF(types)]);
             columns[c] = (SortColumn){.descending = choice >> 10 & 1, .nulls_first = choice >> 11 & 1};
             MUST(vector_fill(&columns[c].values, &null, count, &arena, &err));
+            if (choice >> 12 & 1) columns[c].values.nulls = NULL;
             for (uint32_t row = 0; row < count; row++) {
                 Value value =
                     random_value(null.type, scramble(choice + row), UINT64_C(1) << (choice >> 20) % 16, &arena);
+                value.null &= columns[c].values.nulls != NULL;
                 vector_set(&columns[c].values, row, &value);
             }
         }

@@ -43,7 +43,7 @@ static const Expr *column_of(const Plan *plan, uint32_t column) {
     return NEW(Expr, EXPR_COLUMN, plan->types[column], .column = column);
 }
 
-static const Expr *binary(ExprKind kind, const Expr *a, Comparison comparison, const Expr *b) {
+static inline const Expr *binary(ExprKind kind, const Expr *a, Comparison comparison, const Expr *b) {
     Expr *expr = expr_make(kind, TYPE(BOOLEAN), 2, &arena, &err);
     expr->args[0] = a;
     expr->args[1] = b;
@@ -56,20 +56,20 @@ static Plan *derived(Plan *plan) {
     return plan;
 }
 
-static Plan *join_of(const Plan *left, const Plan *right, Join join) {
+static inline Plan *join_of(const Plan *left, const Plan *right, Join join) {
     Plan *plan = plan_make(PLAN_JOIN, left, &arena, &err);
     plan->right = right;
     plan->join = memcpy(allocate(sizeof join), &join, sizeof join);
     return derived(plan);
 }
 
-static Plan *union_of(const Plan *first, const Plan *second) {
+static inline Plan *union_of(const Plan *first, const Plan *second) {
     Plan *plan = plan_make(PLAN_UNION, first, &arena, &err);
     plan->right = second;
     return plan;
 }
 
-static Plan *projection_of(const Plan *input, const uint32_t *columns, uint32_t count) {
+static inline Plan *projection_of(const Plan *input, const uint32_t *columns, uint32_t count) {
     Plan *plan = plan_make(PLAN_PROJECT, input, &arena, &err);
     const Expr **exprs = allocate(count * sizeof(Expr *));
     for (uint32_t i = 0; i < count; i++) exprs[i] = column_of(input, columns[i]);
