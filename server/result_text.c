@@ -9,7 +9,11 @@
 #include <jansson.h>
 #include <math.h>
 
-enum { PREFETCH_ROWS = 8, FLUSH_BYTES = 256 << 10, FIXED_CELL_SIZE = MAX((int)NUMBER_TEXT_SIZE, (int)TIME_TEXT_SIZE) + 2 };
+enum {
+    PREFETCH_ROWS = 8,
+    FLUSH_BYTES = 256 << 10,
+    FIXED_CELL_SIZE = MAX((int)NUMBER_TEXT_SIZE, (int)TIME_TEXT_SIZE) + 2
+};
 
 bool result_format_parse(Bytes name, ResultFormat *format, Error *err) {
     static const char *const names[] = {
@@ -28,7 +32,8 @@ static bool is_csv(const ResultText *result) { return result->format >= RESULT_C
 /* Subtracting n from each byte borrows into the top bit of those below n. */
 INLINE bool word_may_need_quotes(uint64_t word) {
     const uint64_t ones = UINT64_C(0x0101010101010101);
-    return ((word - ones * ('\r' + 1)) | ((word ^ ones * '"') - ones) | ((word ^ ones * ',') - ones)) & ~word & ones * 0x80;
+    return ((word - ones * ('\r' + 1)) | ((word ^ ones * '"') - ones) | ((word ^ ones * ',') - ones)) & ~word &
+           ones * 0x80;
 }
 
 static bool needs_quotes(Bytes text) {
@@ -42,7 +47,7 @@ static bool needs_quotes(Bytes text) {
 }
 
 static void put_csv_text(Buffer *out, Bytes text, bool defuse) {
-bool formula = defuse && text.size && text.data[0] && strchr("=+-@\t\r\n", text.data[0]);
+    bool formula = defuse && text.size && text.data[0] && strchr("=+-@\t\r\n", text.data[0]);
     if (!defuse && !needs_quotes(text)) {
         buffer_append(out, text.data, text.size);
         return;
@@ -125,7 +130,7 @@ INLINE void prefetch_texts(const Batch *batch, uint32_t row) {
 INLINE bool put_rows(ResultText *result, const Batch *batch, ResultFormat format, Error *err) {
     Buffer *out = &result->text;
     for (uint32_t row = 0; row < batch->row_count; row++) {
-if (row + PREFETCH_ROWS < batch->row_count) prefetch_texts(batch, row + PREFETCH_ROWS);
+        if (row + PREFETCH_ROWS < batch->row_count) prefetch_texts(batch, row + PREFETCH_ROWS);
         if (format == RESULT_JSON && result->has_rows) buffer_char(out, ',');
         result->has_rows = true;
         /* The first column's prefix is what opens a row. */

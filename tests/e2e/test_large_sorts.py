@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import resource
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -63,7 +62,7 @@ def spill_files(server, folder):
     links = []
     for descriptor in Path(f"/proc/{server.pid}/fd").iterdir():
         try:
-            links.append(os.readlink(descriptor))
+            links.append(str(descriptor.readlink()))
         except FileNotFoundError:
             continue
     return [link for link in links if link.startswith(str(folder))]
