@@ -217,7 +217,12 @@ static bool attempt(Query *query, Error *err) {
                                        .parameters = query->request->parameters,
                                        .parameter_count = query->request->parameter_count,
                                        .optimizing = {.keep_filters = !query->options.push_filters,
-                                                      .keep_join_order = !query->options.order_joins}},
+                                                      .keep_join_order = !query->options.order_joins,
+                                                      .keep_sides = !query->options.swap_join_sides,
+                                                      .use_domains = !query->options.pull_up_correlations,
+                                                      .skip_join_keys = !query->options.use_hash_joins,
+                                                      .keep_named_rows = !query->options.inline_named_queries,
+                                                      .sort_whole = !query->options.use_top_k}},
                            .parts = &broker->parts,
                            .arena = &arena};
     BoundStatement bound = {0};

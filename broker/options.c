@@ -66,44 +66,12 @@ static bool set_memory(QueryOptions *options, const Value *value, Error *err) {
     return true;
 }
 
-static bool set_use_indexes(QueryOptions *options, const Value *value, Error *err) {
-    return read_truth(value, &options->use_indexes, err);
-}
-
-static bool set_push_filters(QueryOptions *options, const Value *value, Error *err) {
-    return read_truth(value, &options->push_filters, err);
-}
-
-static bool set_order_joins(QueryOptions *options, const Value *value, Error *err) {
-    return read_truth(value, &options->order_joins, err);
-}
-
-static bool set_use_join_filters(QueryOptions *options, const Value *value, Error *err) {
-    return read_truth(value, &options->use_join_filters, err);
-}
-
-static bool set_wire_fragments(QueryOptions *options, const Value *value, Error *err) {
-    return read_truth(value, &options->wire_fragments, err);
-}
-
-static bool set_allow_partial(QueryOptions *options, const Value *value, Error *err) {
-    return read_truth(value, &options->allow_partial, err);
-}
-
 static bool set_exchange_rows(QueryOptions *options, const Value *value, Error *err) {
     return read_count(value, &options->exchange_rows, err);
 }
 
 static bool set_broadcast_rows(QueryOptions *options, const Value *value, Error *err) {
     return read_count(value, &options->broadcast_rows, err);
-}
-
-static bool set_use_admission(QueryOptions *options, const Value *value, Error *err) {
-    return read_truth(value, &options->use_admission, err);
-}
-
-static bool set_profile(QueryOptions *options, const Value *value, Error *err) {
-    return read_truth(value, &options->profile, err);
 }
 
 static bool set_heavy_after(QueryOptions *options, const Value *value, Error *err) {
@@ -126,6 +94,9 @@ static bool set_query_id(QueryOptions *options, const Value *value, Error *err) 
     return true;
 }
 
+#define SWITCH(name, initial, doc) \
+    { #name, {{TYPE_BOOLEAN }, .integer = (initial) }, doc, .flag = offsetof(QueryOptions, name) }
+
 static const OptionDefinition definitions[] = {
     {"timeout_ms",
      {{TYPE_BIGINT}, .integer = DEFAULT_TIMEOUT_MS},
@@ -139,42 +110,34 @@ static const OptionDefinition definitions[] = {
      {{TYPE_VARCHAR}, .text = {"0", 1}},
      "The most memory that the statement may use, such as '512MiB'; 0 for three quarters of the node's.",
      set_memory},
-    {"use_indexes",
-     {{TYPE_BOOLEAN}, .integer = true},
-     "With false, reads every row: no index and no pruning.",
-     set_use_indexes},
-    {"push_filters",
-     {{TYPE_BOOLEAN}, .integer = true},
-     "With false, conditions stay above the joins and unions that they were written above.",
-     set_push_filters},
-    {"order_joins",
-     {{TYPE_BOOLEAN}, .integer = true},
-     "With false, tables are joined in the order written, and each join holds its right side.",
-     set_order_joins},
-    {"use_join_filters",
-     {{TYPE_BOOLEAN}, .integer = true},
-     "With false, the keys of a join's smaller side do not filter the scans of the other.",
-     set_use_join_filters},
+    SWITCH(use_indexes, true, "With false, reads every row: no index and no pruning."),
+    SWITCH(push_filters, true, "With false, conditions stay above the joins and unions that they were written above."),
+    SWITCH(order_joins, true,
+           "With false, tables are joined in the order written, and each join holds its right side."),
+    SWITCH(use_join_filters, true,
+           "With false, the keys of a join's smaller side do not filter the scans of the other."),
+    SWITCH(swap_join_sides, true, "With false, a join holds its right side even when its left is smaller."),
+    SWITCH(use_hash_joins, true, "With false, the equalities of a join are tested on every pair of rows."),
+    SWITCH(pull_up_correlations, true,
+           "With false, a correlated subquery is always joined to the distinct outer values that it reads."),
+    SWITCH(inline_named_queries, true,
+           "With false, a query that WITH names and several parts read is run once, and its rows kept."),
+    SWITCH(use_partial_aggregates, true,
+           "With false, servers send the broker the rows to group, in place of their groups."),
+    SWITCH(use_top_k, true, "With false, ORDER BY with LIMIT sorts all the rows."),
     {"broadcast_rows",
      {{TYPE_BIGINT}, .integer = DEFAULT_BROADCAST_ROWS},
      "A join sends its smaller side to every server, unless that is expected to have more rows than this.",
      set_broadcast_rows},
-    {"wire_fragments",
-     {{TYPE_BOOLEAN}, .integer = false},
-     "With true, splits the plan and sends it in its wire form even to this node; a single node acts as three.",
-     set_wire_fragments},
-    {"allow_partial",
-     {{TYPE_BOOLEAN}, .integer = false},
-     "With true, a cluster answers without the rows that it cannot reach, and says which they are.",
-     set_allow_partial},
+    SWITCH(wire_fragments, false,
+           "With true, splits the plan and sends it in its wire form even to this node; a single node acts as three."),
+    SWITCH(allow_partial, false,
+           "With true, a cluster answers without the rows that it cannot reach, and says which they are."),
     {"exchange_rows",
      {{TYPE_BIGINT}, .integer = DEFAULT_EXCHANGE_ROWS},
      "When a server has more partial groups than this, the servers merge them by hash in place of the broker.",
      set_exchange_rows},
-    {"use_admission",
-     {{TYPE_BOOLEAN}, .integer = true},
-     "With false, the statement never waits in the queue of heavy ones.",
-     set_use_admission},
+    SWITCH(use_admission, true, "With false, the statement never waits in the queue of heavy ones."),
     {"heavy_after_ms",
      {{TYPE_BIGINT}, .integer = DEFAULT_HEAVY_AFTER_MS},
      "The statement turns heavy once it has kept a thread busy this long.",
@@ -183,10 +146,7 @@ static const OptionDefinition definitions[] = {
      {{TYPE_BIGINT}, .integer = DEFAULT_HEAVY_ROWS},
      "The statement is heavy from the start if it is sure to group, sort or hold this many rows.",
      set_heavy_rows},
-    {"profile",
-     {{TYPE_BOOLEAN}, .integer = false},
-     "With true, keeps the profile of its operators however quick the statement is.",
-     set_profile},
+    SWITCH(profile, false, "With true, keeps the profile of its operators however quick the statement is."),
     {"query_id",
      {{TYPE_VARCHAR}, .null = true},
      "A name by which to cancel the statement; made up when not given.",
@@ -195,23 +155,25 @@ static const OptionDefinition definitions[] = {
 
 const OptionDefinition *option_at(uint32_t index) { return index < COUNT_OF(definitions) ? &definitions[index] : NULL; }
 
+static bool *flag_of(QueryOptions *options, const OptionDefinition *option) {
+    return (bool *)((char *)options + option->flag);
+}
+
 QueryOptions options_default(void) {
-    return (QueryOptions){.timeout_ms = DEFAULT_TIMEOUT_MS,
-                          .exchange_rows = DEFAULT_EXCHANGE_ROWS,
-                          .broadcast_rows = DEFAULT_BROADCAST_ROWS,
-                          .heavy_after_ms = DEFAULT_HEAVY_AFTER_MS,
-                          .heavy_rows = DEFAULT_HEAVY_ROWS,
-                          .use_admission = true,
-                          .use_join_filters = true,
-                          .push_filters = true,
-                          .order_joins = true,
-                          .use_indexes = true};
+    QueryOptions options = {.timeout_ms = DEFAULT_TIMEOUT_MS,
+                            .exchange_rows = DEFAULT_EXCHANGE_ROWS,
+                            .broadcast_rows = DEFAULT_BROADCAST_ROWS, .heavy_after_ms = DEFAULT_HEAVY_AFTER_MS, .heavy_rows = DEFAULT_HEAVY_ROWS};
+    for (size_t i = 0; i < COUNT_OF(definitions); i++)
+        if (!definitions[i].set) *flag_of(&options, &definitions[i]) = definitions[i].initial.integer;
+    return options;
 }
 
 bool options_set(QueryOptions *options, Bytes name, const Value *value, Error *err) {
     for (size_t i = 0; i < COUNT_OF(definitions); i++) {
         if (!ascii_is_word(name, definitions[i].name)) continue;
-        if (definitions[i].set(options, value, err)) return true;
+        const OptionDefinition *option = &definitions[i];
+        if (option->set ? option->set(options, value, err) : read_truth(value, flag_of(options, option), err))
+            return true;
         err->code = ERR_INVALID;
         return error_context(err, "option \"%s\"", definitions[i].name);
     }

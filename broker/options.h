@@ -10,6 +10,7 @@ typedef struct {
     int64_t heavy_after_ms, heavy_rows;
     bool use_admission, profile;
     bool use_indexes, use_join_filters, push_filters, order_joins, wire_fragments, allow_partial;
+    bool swap_join_sides, use_hash_joins, use_partial_aggregates, use_top_k, pull_up_correlations, inline_named_queries;
     char query_id[QUERY_ID_MAX + 1]; /* Empty until someone chooses one. */
 } QueryOptions;
 
@@ -18,6 +19,7 @@ typedef struct {
     Value initial;
     const char *doc;
     bool (*set)(QueryOptions *options, const Value *value, Error *err);
+    size_t flag; /* For a switch, which has no `set`: the offset of its bool in QueryOptions. */
 } OptionDefinition;
 
 /* NULL past the last. */

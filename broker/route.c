@@ -97,8 +97,8 @@ bool route_make(Route *route, const Plan *plan, const Relations *relations, Erro
     for (uint32_t i = 0; i < scans.count; i++)
         if (!readings_find(&route->readings, scans.items[i]))
             TRY(add_reading(route, scans.items[i], relations_find(relations, scans.items[i]->table), err));
-    if (route->kind == ROUTE_WHOLE && scans.count > 1) route->kind = ROUTE_SPLIT;
-    route->readings.is_staged = scans.count > 1;
+    route->readings.is_staged = scans.count > 1 || plan->kind == PLAN_KEEP;
+    if (route->kind == ROUTE_WHOLE && route->readings.is_staged) route->kind = ROUTE_SPLIT;
     return true;
 }
 
@@ -143,7 +143,8 @@ bool route_split_plans(const Route *route, SplitPlans *plans, Error *err) {
     /* After one failed exchange its node is avoided. After two, the fault may be a link that the broker does not use.
      */
     RouteRules rules = {{is_system_table, (uint64_t)scatter->options->broadcast_rows,
-                         (uint64_t)scatter->options->exchange_rows, scatter->restart->failed_exchanges > 1},
+                         (uint64_t)scatter->options->exchange_rows, scatter->restart->failed_exchanges > 1,
+                         !scatter->options->use_partial_aggregates},
                         &route->readings};
     return plan_split(route->plan, &rules.rules, scatter->arena, plans, err);
 }

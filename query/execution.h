@@ -44,6 +44,7 @@ struct Execution {
     const _Atomic bool *cancelled; /* May be NULL. */
     Overseer *overseer;            /* May be NULL. */
     struct Profile *profile;       /* May be NULL. See query/plan/profile.h. */
+    struct KeptRows *kept;         /* See query/exec/kept.h. */
     ScanStats stats;
 };
 

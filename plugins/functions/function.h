@@ -14,6 +14,9 @@ enum {
     FN_TAKES_INTERVAL = 1 << 5, /* An INTERVAL argument is passed as text. Set on the first overload. */
     FN_READS_JSON = 1 << 6,     /* Its first argument may be JSON text, so a cast of text to JSON there is dropped. */
     FN_COUNTS_CHARACTERS = 1 << 7, /* Of its one argument, which a dictionary may do faster. */
+    /* These fail for ordinary values, so the optimiser shows them no row that a join would have dropped. */
+    FN_PARTIAL = 1 << 8,
+    FN_DIVIDES = 1 << 9, /* Only for those of its second argument. */
 };
 
 /* What one query gives all its calls. */

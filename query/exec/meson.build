@@ -30,6 +30,7 @@ sources += files(
   'join/right_side.c',
   'join/side.c',
   'join/spilled.c',
+  'kept.c',
   'operator.c',
   'pairs.c',
   'row_hash.c',

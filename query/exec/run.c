@@ -3,6 +3,7 @@
 #include "query/exec/aggregate/aggregate.h"
 #include "query/exec/expression/program.h"
 #include "query/exec/join/join.h"
+#include "query/exec/kept.h"
 #include "query/exec/scan/scan.h"
 #include "query/exec/sort/sort.h"
 #include "query/exec/streaming.h"
@@ -119,6 +120,11 @@ static bool run_into(Run *run, const Plan *plan, Outlet *outlet, Error *err) {
     for (;; plan = plan->input) {
         if (plan->kind == PLAN_SCAN) return scan_run(run, plan, &outlet->filters, outlet->next, err);
         if (plan->kind == PLAN_UNION) return run_union(run, plan, outlet, err);
+        if (plan->kind == PLAN_KEPT) return kept_run(plan, outlet->next, err);
+        if (plan->kind == PLAN_KEEP) {
+            TRY(keep_rows(run, plan, err));
+            continue;
+        }
         if (plan->kind == PLAN_JOIN) {
             if (outlet->next->satisfied) return run_nothing(outlet->next, err);
             TRY(start_join(run, plan, outlet, err));

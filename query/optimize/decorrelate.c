@@ -10,8 +10,20 @@ static bool may_leave(const Expr *condition, const Rel *rel, ColumnSet outer, bo
            split_equality(condition, outer, rel->columns, &key);
 }
 
+/* Whether something in the operator relies on a correlated condition, there or below, having dropped rows first. */
+static bool is_guarded(const Rel *rel, ColumnSet outer) {
+    bool after_one = tree_touches(rel->input, outer) || tree_touches(rel->right, outer);
+    if (rel->kind != PLAN_FILTER && !is_plain_inner_join(rel)) return after_one && rel_needs_guard(rel);
+    EACH_EXPR (condition, rel->conditions) {
+        if (after_one && expr_needs_guard(condition)) return true;
+        after_one |= expr_touches(condition, outer);
+    }
+    return false;
+}
+
 static bool can_pull(const Rel *rel, ColumnSet outer, bool under_aggregate) {
     if (!tree_touches(rel, outer)) return true;
+    TRY(!is_guarded(rel, outer));
     if (rel->kind == PLAN_FILTER || is_plain_inner_join(rel)) {
         EACH_EXPR (condition, rel->conditions) TRY(may_leave(condition, rel, outer, under_aggregate));
         return can_pull(rel->input, outer, under_aggregate) && can_pull(rel->right, outer, under_aggregate);
@@ -56,15 +68,13 @@ static const Rel *pull(Optimizer *o, const Rel *rel, ColumnSet outer, Exprs *pul
 static const Rel *attach_aggregate(Optimizer *o, const Rel *left, const Rel *aggregate) {
     Rel join = {PLAN_JOIN, left, .join.kind = JOIN_LEFT};
     ColumnSet outer = left->columns;
-    if (!rel_touches(aggregate, outer) && can_pull(aggregate->input, outer, true)) {
+    if (!o->options.use_domains && !rel_touches(aggregate, outer) && !rel_needs_guard(aggregate) &&
+        can_pull(aggregate->input, outer, true)) {
         TRY(join.right = pull_from_aggregate(o, *aggregate, outer, &join.conditions));
         return join_scalar_aggregate(o, join);
     }
-    Exprs columns;
-    Widened widened;
-    TRY(widen_by_domain(o, left, aggregate, &columns, &widened) && rel_match(o, &join, columns, widened.carried));
-    join.right = widened.rel;
-    return rel_make(o, join);
+    join.right = aggregate;
+    return widen_by_domain(o, &join) ? rel_make(o, join) : NULL;
 }
 
 /* The projections above such an aggregate must see its row for no input too, so they move above the join. */
@@ -96,18 +106,14 @@ static const Rel *decorrelate_join(Optimizer *o, Rel join) {
     if (!tree_touches(join.right, left->columns)) return rel_make(o, join);
     if (is_scalar(join.right) && !has_keys && kind < JOIN_SEMI && (kind == JOIN_INNER || !join.conditions.count))
         return rel_filter(o, attach_scalar(o, left, join.right), join.conditions);
-    if (can_pull(join.right, left->columns, false)) {
+    if (!o->options.use_domains && can_pull(join.right, left->columns, false)) {
         Exprs conditions = {0};
         TRY((join.right = pull(o, join.right, left->columns, &conditions)) &&
             exprs_add_all(o, &conditions, join.conditions));
         join.conditions = conditions;
         return rel_make(o, join);
     }
-    Exprs outer;
-    Widened widened;
-    TRY(widen_by_domain(o, left, join.right, &outer, &widened) && rel_match(o, &join, outer, widened.carried));
-    join.right = widened.rel;
-    return rel_make(o, join);
+    return widen_by_domain(o, &join) ? rel_make(o, join) : NULL;
 }
 
 const Rel *decorrelate(Optimizer *o, const Rel *rel) {

@@ -3,6 +3,11 @@
 #include "query/optimize/passes.h"
 
 typedef struct {
+    const Rel *rel;
+    Exprs carried; /* Its columns that hold the outer values. */
+} Widened;
+
+typedef struct {
     Optimizer *o;
     const Rel *source;
     ColumnSet outer_set;
@@ -56,14 +61,6 @@ static const Rel *source_of(const Rel *left, Exprs columns) {
     return left;
 }
 
-/* Whether running it again gives the same rows. */
-
-static bool is_repeatable(const Rel *rel) {
-    if (!rel) return true;
-    bool takes_any_rows = rel->kind == PLAN_LIMIT && rel->input->kind != PLAN_SORT;
-    return !takes_any_rows && rel_is_pure(rel) && is_repeatable(rel->input) && is_repeatable(rel->right);
-}
-
 static bool distinct_values(const Domain *domain, Widened *values) {
     Rel aggregate = {PLAN_AGGREGATE, domain->source};
     return rel_add_keys(domain->o, &aggregate, domain->outer, &values->carried) &&
@@ -115,11 +112,7 @@ static bool widen(const Domain *domain, const Rel *rel, Widened *widened) {
     Optimizer *o = domain->o;
     if (!tree_touches(rel, domain->outer_set))
         return distinct_values(domain, widened) && (widened->rel = rel_make(o, (Rel){PLAN_JOIN, rel, widened->rel}));
-    if (is_limiting(rel)) {
-        error_set(o->err, ERR_UNSUPPORTED,
-                  "a correlated subquery cannot have LIMIT or OFFSET, unless it is under EXISTS");
-        return error_hint(o->err, "use min or max, or an ASOF join");
-    }
+    ASSERT(!is_limiting(rel)); /* The binder has made it a window or a grouping. */
     Rel shape = *rel;
     Mapper mapper = {0};
     TRY(widen(domain, rel->input, widened) && mapper_set(o, &mapper, domain->outer, widened->carried));
@@ -137,15 +130,14 @@ static bool widen(const Domain *domain, const Rel *rel, Widened *widened) {
     return (widened->rel = rel_make(o, shape));
 }
 
-bool widen_by_domain(Optimizer *o, const Rel *left, const Rel *right, Exprs *outer, Widened *widened) {
-    Domain domain = {o, .outer_set = left->columns};
-    TRY(find_outer_columns(&domain, right));
-    domain.source = source_of(left, *outer = domain.outer);
-    if (!is_repeatable(domain.source)) {
-        error_set(o->err, ERR_UNSUPPORTED,
-                  "this subquery cannot refer to rows that random() or a LIMIT without ORDER BY chooses");
-        return error_hint(o->err,
-                          "give the LIMIT an ORDER BY, or let the subquery refer to those rows only with = in WHERE");
-    }
-    return widen(&domain, right, widened);
+bool widen_by_domain(Optimizer *o, Rel *join) {
+    Domain domain = {o, .outer_set = join->input->columns};
+    Widened widened;
+    TRY(find_outer_columns(&domain, join->right));
+    /* The values are found by running the left side again, so it must give the same rows. */
+    if (!is_repeatable(source_of(join->input, domain.outer))) TRY(join->input = make_repeatable(o, join->input));
+    domain.source = source_of(join->input, domain.outer);
+    TRY(widen(&domain, join->right, &widened));
+    join->right = widened.rel;
+    return rel_match(o, join, domain.outer, widened.carried);
 }

@@ -144,6 +144,7 @@ static double rows_of(Optimizer *o, const Rel *rel) {
     switch (rel->kind) {
     case PLAN_SCAN: return table_rows(o, rel->origin);
     case PLAN_VALUES: return rel->origin->value_row_count;
+    case PLAN_KEPT: return (double)rel->origin->estimated_rows;
     case PLAN_FILTER: return input * selectivity_of_all(o, rel->conditions);
     case PLAN_JOIN: return join_rows(o, rel);
     case PLAN_UNION: return input + (rel->right ? rel->right->rows : 0);

@@ -1,5 +1,7 @@
 #include "query/optimize/expressions.h"
 
+#include "base/cast.h"
+
 enum { TOPIC_COLUMN, TOPIC_NODE };
 
 bool sets_meet(ColumnSet first, ColumnSet second) {
@@ -13,7 +15,7 @@ bool set_make(Optimizer *o, ColumnSet first, ColumnSet second, Exprs more, Colum
     TRY(set->words = ARENA_ZEROS(o->arena, uint64_t, set->word_count, o->err));
     for (uint32_t i = 0; i < first.word_count; i++) set->words[i] = first.words[i];
     for (uint32_t i = 0; i < second.word_count; i++) set->words[i] |= second.words[i];
-    EACH_EXPR (column, more) set->words[column->column / 64] |= UINT64_C(1) << column->column % 64;
+    EACH_EXPR (column, more) set_add(*set, column->column);
     return true;
 }
 
@@ -94,10 +96,44 @@ bool expr_can_fail(const Expr *expr) {
            (expr->kind == EXPR_CALL ? !(expr->function->flags & FN_TOTAL) : expr->kind == EXPR_CAST && !expr->lenient);
 }
 
+static bool node_needs_guard(const Expr *expr) {
+    uint32_t flags = expr->kind == EXPR_CALL ? expr->function->flags : 0;
+    if (flags & FN_DIVIDES) return expr->args[1]->kind != EXPR_CONSTANT;
+    if (flags & FN_READS_JSON) return expr->args[0]->type.id == TYPE_VARCHAR;
+    if (flags & FN_PARTIAL) return true;
+    TRY(expr->kind == EXPR_CAST && !expr->lenient);
+    Type from = expr->args[0]->type;
+    return !type_is_number(from) && !type_is_time(from) && cast_can_fail(from, expr->type);
+}
+
+bool expr_needs_guard(const Expr *expr) {
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        if (expr_needs_guard(expr->args[i])) return true;
+    return node_needs_guard(expr);
+}
+
 uint32_t expr_size(const Expr *expr) {
     uint32_t size = expr != NULL;
     for (uint32_t i = 0; expr && i < expr->arg_count; i++) size += expr_size(expr->args[i]);
     return size;
+}
+
+/* The scan that the first column read comes from, or else that column. NULL for an expression that reads none. */
+static const void *first_source(const Optimizer *o, const Expr *expr) {
+    if (expr->kind == EXPR_COLUMN) {
+        const ColumnInfo *column = &o->columns[expr->column];
+        return column->scan ? (const void *)column->scan : column;
+    }
+    const void *source = NULL;
+    for (uint32_t i = 0; !source && i < expr->arg_count; i++) source = first_source(o, expr->args[i]);
+    return source;
+}
+
+bool stays_behind(const Optimizer *o, const Expr *condition) {
+    TRY(expr_needs_guard(condition));
+    if (!is_equality(condition)) return true;
+    const void *first = first_source(o, condition->args[0]), *second = first_source(o, condition->args[1]);
+    return !first || !second || first == second;
 }
 
 bool split_equality(const Expr *expr, ColumnSet left, ColumnSet right, JoinKey *key) {

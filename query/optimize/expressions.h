@@ -30,7 +30,8 @@ typedef struct {
     Arena *arena;
     Error *err;
     ColumnInfo *columns;
-    uint32_t column_count;
+    Plan **keeps; /* The PLAN_KEEPs, in the order that they are to run. They have no input yet. */
+    uint32_t column_count, keep_count;
     bool has_lateral;
 } Optimizer;
 
@@ -43,6 +44,7 @@ typedef struct {
 INLINE bool set_has(ColumnSet set, uint32_t id) {
     return id / 64 < set.word_count && set.words[id / 64] >> id % 64 & 1;
 }
+INLINE void set_add(ColumnSet set, uint32_t id) { set.words[id / 64] |= UINT64_C(1) << id % 64; }
 bool sets_meet(ColumnSet first, ColumnSet second);
 MUST_USE bool set_make(Optimizer *o, ColumnSet first, ColumnSet second, Exprs more, ColumnSet *set);
 
@@ -65,8 +67,13 @@ bool expr_touches(const Expr *expr, ColumnSet set);
 bool exprs_touch(Exprs list, ColumnSet set);
 bool expr_is_pure(const Expr *expr);
 bool expr_can_fail(const Expr *expr);
+/* Whether it fails for values that tables commonly hold, which queries exclude beforehand: not just by overflowing. */
+bool expr_needs_guard(const Expr *expr);
 uint32_t expr_size(const Expr *expr);
 INLINE bool is_equality(const Expr *expr) { return expr->kind == EXPR_COMPARE && expr->comparison == COMPARE_EQUAL; }
+/* Whether a condition must not overtake a join or another condition. An equality of two tables' values does all the
+ * same, since it may be a join's key. */
+bool stays_behind(const Optimizer *o, const Expr *condition);
 /* Whether it is an equality with one argument on each side, which it then gives as a key. */
 bool split_equality(const Expr *expr, ColumnSet left, ColumnSet right, JoinKey *key);
 

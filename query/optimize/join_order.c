@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
     const Expr *expr;
+    const Rel *written_at;                /* NULL for one that is implied. */
     Units needs, first_side, second_side; /* The sides are those of an equality that can be a key; else 0. */
     uint32_t class;                       /* Not 0, and the same, for equalities of columns that are all equal. */
     bool implied;                         /* By others of its class. */
@@ -85,7 +86,8 @@ static bool add_to_region(Region *r, const Rel *rel) {
         return add_unit(r, rel->right, rel) && add_to_region(r, rel->input);
     /* Gathered from the top, and used in the opposite order, since a lower one may guard those above it. */
     for (uint32_t i = rel->conditions.count; i--;)
-        TRY(ARENA_PUSH(o->arena, r->conditions, r->condition_count, (Condition){rel->conditions.items[i]}, o->err));
+        TRY(ARENA_PUSH(o->arena, r->conditions, r->condition_count, ((Condition){rel->conditions.items[i], rel}),
+                       o->err));
     return add_to_region(r, rel->input) && (!rel->right || add_to_region(r, rel->right));
 }
 
@@ -101,6 +103,11 @@ static void describe_condition(const Region *r, Condition *condition) {
     const Expr *expr = condition->expr;
     condition->needs = units_of(r, expr);
     condition->selectivity = estimate_selectivity(r->o, expr);
+    if (condition->written_at && stays_behind(r->o, expr)) {
+        for (uint32_t i = 0; i < r->unit_count; i++)
+            condition->needs |= (Units)sets_meet(r->units[i].columns, condition->written_at->columns) << i;
+        return;
+    }
     if (!is_equality(expr)) return;
     Units first = units_of(r, expr->args[0]), second = units_of(r, expr->args[1]);
     if (!first || !second || first & second) return;

@@ -102,6 +102,37 @@ static const Rel *lift_join(Optimizer *o, const Plan *plan, const Scope *scope, 
     return rel_make(o, rel);
 }
 
+/* `columns` start as what the new ones are like, or empty. */
+static const Rel *lift_kept(Optimizer *o, const Plan *plan, Exprs *columns) {
+    Rel rel = {PLAN_KEPT, .exprs = *columns};
+    TRY(make_columns(o, plan, 0, &rel));
+    *columns = rel.made;
+    return read_kept(o, plan->kept, plan->part, rel.made);
+}
+
+static bool refuse_correlated(Optimizer *o, const Plan *named) {
+    return error_set(o->err, ERR_UNSUPPORTED, "the recursive query \"%.*s\" cannot read the rows of a query around it",
+                     BYTES_SHOWN(*named->kept));
+}
+
+static bool keep_step(Optimizer *o, const Plan *named, const Scope *scope) {
+    Exprs columns;
+    ColumnSet outer = {0};
+    const Rel *step = lift(o, named->right, scope, &columns);
+    TRY(step);
+    for (; scope; scope = scope->outer) TRY(set_make(o, outer, (ColumnSet){0}, scope->columns, &outer));
+    return tree_touches(step, outer) ? refuse_correlated(o, named) : keep(o, named->kept, KEPT_NEWEST, step, columns);
+}
+
+static const Rel *lift_named(Optimizer *o, const Plan *named, const Scope *scope, const Rel *query, Exprs *columns) {
+    if (find_kept(o, named->kept)) return lift_kept(o, named, columns);
+    bool keeps = false;
+    if (named->right || o->options.keep_named_rows || !is_repeatable(query)) TRY(can_keep(o, query, &keeps));
+    if (!keeps) return !named->right || refuse_correlated(o, named) ? query : NULL;
+    TRY(keep(o, named->kept, KEPT_ALL, query, *columns) && (!named->right || keep_step(o, named, scope)));
+    return lift_kept(o, named, columns);
+}
+
 static const Rel *lift(Optimizer *o, const Plan *plan, const Scope *scope, Exprs *columns) {
     Rel rel = {plan->kind, .origin = plan, .exprs = {(const Expr **)plan->exprs, plan->expr_count},
                .aggregates = plan->aggregates, .aggregate_count = plan->aggregate_count};
@@ -114,6 +145,8 @@ static const Rel *lift(Optimizer *o, const Plan *plan, const Scope *scope, Exprs
     case PLAN_FILTER: return lift_filter(o, rel.input, plan->filter, lifter);
     case PLAN_PROJECT: return lift_project(o, &rel, columns);
     case PLAN_JOIN: return lift_join(o, plan, scope, rel, columns);
+    case PLAN_NAMED: return lift_named(o, plan, scope, rel.input, columns);
+    case PLAN_KEPT: return lift_kept(o, plan, columns);
     case PLAN_SORT:
     case PLAN_LIMIT:
         for (uint32_t i = 0; i < plan->order_count; i++)
@@ -129,6 +162,7 @@ static const Rel *lift(Optimizer *o, const Plan *plan, const Scope *scope, Exprs
         rel.exprs = inputs;
         TRY(rel.right = lift(o, plan->right, scope, &rel.right_columns));
         break;
+    case PLAN_KEEP:
     case PLAN_EXCHANGE: UNREACHABLE();
     default: break;
     }

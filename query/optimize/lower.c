@@ -126,7 +126,8 @@ static bool drop_unread(const Lowerer *l, Rel *rel) {
 
 static bool should_turn(const Lowerer *l, const Rel *join) {
     JoinKind kind = join->join.kind;
-    TRY(!l->o->options.keep_join_order && !join->join.order && kind != JOIN_SINGLE && kind != JOIN_MARK);
+    TRY(!l->o->options.keep_join_order && !l->o->options.keep_sides && !join->join.order && kind != JOIN_SINGLE &&
+        kind != JOIN_MARK);
     return join->right->rows > join->input->rows * (kind == JOIN_INNER || kind == JOIN_FULL ? 1 : WORTH_TURNING);
 }
 
@@ -154,7 +155,8 @@ static bool lower_join(Lowerer *l, Rel rel, Lowered *out) {
     join->keys = keys;
     Exprs others = {0};
     EACH_EXPR (condition, rel.conditions) {
-        if (split_equality(condition, rel.input->columns, rel.right->columns, &keys[join->key_count]))
+        if (!o->options.skip_join_keys &&
+            split_equality(condition, rel.input->columns, rel.right->columns, &keys[join->key_count]))
             join->key_count++;
         else
             TRY(exprs_add(o, &others, condition));
@@ -235,6 +237,7 @@ static bool lower(Lowerer *l, const Rel *rel, Lowered *out) {
     rel_any_expr(&kept, note_reads, l);
     switch (rel->kind) {
     case PLAN_ONE_ROW:
+    case PLAN_KEPT:
     case PLAN_VALUES: *out = (Lowered){rel->origin, rel->made}; return true;
     case PLAN_SCAN: return lower_scan(l, rel, rel, out);
     case PLAN_JOIN: return lower_join(l, kept, out);
@@ -249,6 +252,7 @@ static bool lower(Lowerer *l, const Rel *rel, Lowered *out) {
 const Plan *rel_lower(Optimizer *o, const Rel *rel, Exprs columns) {
     Lowerer lowerer = {.o = o, .clock = 1};
     Lowered lowered;
+    for (uint32_t i = 0; i < o->column_count; i++) o->columns[i].needed_since = 0;
     EACH_EXPR (column, columns) note_reads(&lowerer, column);
     return lower(&lowerer, rel, &lowered) && project(&lowerer, &lowered, columns, columns) ? lowered.plan : NULL;
 }

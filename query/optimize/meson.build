@@ -4,6 +4,7 @@ sources += files(
   'estimate.c',
   'expressions.c',
   'join_order.c',
+  'keep.c',
   'lift.c',
   'lower.c',
   'optimize.c',

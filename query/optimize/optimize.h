@@ -22,6 +22,11 @@ typedef struct Statistics {
 typedef struct {
     Statistics *statistics; /* May be NULL. */
     bool keep_filters, keep_join_order, keep_windows;
+    bool keep_sides;      /* A join holds its right side. */
+    bool skip_join_keys;  /* Equalities stay conditions. */
+    bool use_domains;     /* No correlated condition is pulled up. */
+    bool keep_named_rows; /* Even those that would be the same each time. */
+    bool sort_whole;      /* A sort does not know of the limit above it. */
 } OptimizeOptions;
 
 /* The result has the same columns, and no lateral join. */

@@ -2,6 +2,9 @@
 #pragma once
 #include "query/optimize/rel.h"
 
+/* optimize.c: all that comes after lifting, for a tree that reads no outer column. */
+MUST_USE const Plan *rel_optimize(Optimizer *o, const Rel *rel, Exprs columns);
+
 /* lift.c. `columns` are the plan's, in order. */
 MUST_USE const Rel *rel_lift(Optimizer *o, const Plan *plan, Exprs *columns);
 
@@ -13,13 +16,8 @@ MUST_USE const Rel *push_filters(Optimizer *o, const Rel *rel, bool derive);
 MUST_USE const Rel *decorrelate(Optimizer *o, const Rel *rel);
 
 /* domain.c: the general way to do that. The right side is run once, beside every distinct value of the left's columns
- * that it reads. */
-typedef struct {
-    const Rel *rel;
-    Exprs carried; /* Its columns that hold those values. */
-} Widened;
-
-MUST_USE bool widen_by_domain(Optimizer *o, const Rel *left, const Rel *right, Exprs *outer, Widened *widened);
+ * that it reads, and the join matches on those values. */
+MUST_USE bool widen_by_domain(Optimizer *o, Rel *join);
 /* A LEFT join of an aggregate that had no keys until it was decorrelated: where it has no row, its counts are 0. */
 MUST_USE const Rel *join_scalar_aggregate(Optimizer *o, Rel join);
 
@@ -27,6 +25,21 @@ MUST_USE const Rel *join_scalar_aggregate(Optimizer *o, Rel join);
 MUST_USE bool window_hides(Optimizer *o, const Rel *window, ColumnSet *hidden);
 /* Spares windows their sort where it can. The filters must be in place. */
 MUST_USE const Rel *shorten_windows(Optimizer *o, const Rel *rel);
+
+/* keep.c */
+/* Whether running it again is sure to give the same rows. */
+bool is_repeatable(const Rel *rel);
+/* The same rows, with the operators that are not repeatable kept. */
+MUST_USE const Rel *make_repeatable(Optimizer *o, const Rel *rel);
+/* Whether it can run ahead of the rest: it reads no outer column, and no round of a recursion. */
+MUST_USE bool can_keep(Optimizer *o, const Rel *rel, bool *can);
+/* Adds a PLAN_KEEP to the optimiser's. */
+MUST_USE bool keep(Optimizer *o, const Bytes *name, KeptPart part, const Rel *rel, Exprs columns);
+/* The last of those with this name, or NULL. */
+const Plan *find_kept(const Optimizer *o, const Bytes *name);
+MUST_USE const Rel *read_kept(Optimizer *o, const Bytes *name, KeptPart part, Exprs made);
+/* Puts them all above a plan, which may be NULL. */
+MUST_USE const Plan *add_keeps(Optimizer *o, const Plan *plan);
 
 /* estimate.c. A Rel's inputs must have their `rows`. */
 double estimate_rows(Optimizer *o, const Rel *rel);

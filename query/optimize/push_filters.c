@@ -2,6 +2,8 @@
 
 /* A condition that would grow past this, by having expressions written into it, stays where it is. */
 enum { LARGEST_REWRITTEN = 200, MOST_COMPARED_PARTS = 64 };
+/* Each branch of a union gets its own copy of a condition. */
+enum { MOST_COPIED_TERMS = EXPR_MAX_TERMS / 8 };
 
 typedef struct {
     Optimizer *o;
@@ -118,10 +120,11 @@ typedef struct {
     Exprs left, right, own, above;
 } Places;
 
-static bool place_own(const Pusher *p, const Rel *join, const Expr *condition, Places *to) {
+static bool place_own(const Pusher *p, const Rel *join, const Expr *condition, bool is_first, Places *to) {
     JoinKind kind = join->join.kind;
     ColumnSet left = join->input->columns, right = join->right->columns;
-    bool moves = kind != JOIN_FULL && expr_is_pure(condition), filters_left = kind == JOIN_INNER || kind == JOIN_SEMI;
+    bool moves = kind != JOIN_FULL && expr_is_pure(condition) && (is_first || !stays_behind(p->o, condition));
+    bool filters_left = kind == JOIN_INNER || kind == JOIN_SEMI;
     if (moves && filters_left && !expr_touches(condition, right)) return exprs_add(p->o, &to->left, condition);
     if (moves && !expr_touches(condition, left)) return exprs_add(p->o, &to->right, condition);
     if (moves && p->derive)
@@ -139,13 +142,17 @@ static const Rel *push_into_join(const Pusher *p, const Rel *rel, Exprs above) {
     TRY(set_make(o, (ColumnSet){0}, (ColumnSet){0}, rel->made, &made));
     TRY((join.join.kind != JOIN_MARK || settle_mark(o, &join, &above, &marks)) && narrow_kind(o, &join, above));
     EACH_EXPR (condition, join.conditions) TRY(add_factored(o, &own, condition));
-    EACH_EXPR (condition, own) TRY(place_own(p, &join, condition, &to));
+    EACH_EXPR (condition, own) TRY(place_own(p, &join, condition, !to.own.count, &to));
     EACH_EXPR (condition, above) {
         bool reads_left_only = !expr_touches(condition, join.right->columns) && !expr_touches(condition, made);
+        bool keeps_left_rows =
+            join.join.kind == JOIN_LEFT || join.join.kind == JOIN_SINGLE || join.join.kind == JOIN_MARK;
+        bool waits = stays_behind(p->o, condition) && (!keeps_left_rows || to.above.count);
         if (join.join.kind == JOIN_INNER && !join.join.order)
-            TRY(place_own(p, &join, condition, &to));
+            TRY(place_own(p, &join, condition, false, &to));
         else
-            TRY(exprs_add(o, reads_left_only && join.join.kind != JOIN_FULL ? &to.left : &to.above, condition));
+            TRY(exprs_add(o, reads_left_only && !waits && join.join.kind != JOIN_FULL ? &to.left : &to.above,
+                          condition));
     }
     join.conditions = to.own;
     join.input = push(p, join.input, to.left);
@@ -157,6 +164,16 @@ static const Rel *push_into_side(const Pusher *p, const Rel *side, Exprs made, E
     Mapper mapper = {0};
     return mapper_set(p->o, &mapper, made, columns) && map_exprs(p->o, &mapper, &conditions) ? push(p, side, conditions)
                                                                                              : NULL;
+}
+
+static const Rel *push_into_union(const Pusher *p, const Rel *rel, Exprs conditions) {
+    uint64_t size = 0;
+    EACH_EXPR (condition, conditions) size += expr_size(condition);
+    bool passes = size * rel->size <= MOST_COPIED_TERMS;
+    Exprs none = {0}, below = passes ? conditions : none;
+    const Rel *left = push_into_side(p, rel->input, rel->made, rel->exprs, below);
+    const Rel *right = left ? push_into_side(p, rel->right, rel->made, rel->right_columns, below) : NULL;
+    return rel_filter(p->o, rel_over(p->o, rel, left, right), passes ? none : conditions);
 }
 
 /* The operator's own columns that a condition on its input cannot be written for. A constant in a column's place could
@@ -188,6 +205,7 @@ static const Rel *push_through(const Pusher *p, const Rel *rel, Exprs conditions
         if (passes) TRY(map_expr(o, &mapper, &rewritten));
         passes =
             passes && (rewritten == condition || expr_size(rewritten) <= MAX(expr_size(condition), LARGEST_REWRITTEN));
+        passes = passes && !(above.count && stays_behind(o, rewritten));
         TRY(passes ? exprs_add_parts(o, &below, EXPR_AND, rewritten) : exprs_add(o, &above, condition));
     }
     return rel_filter(o, rel_over(o, rel, push(p, rel->input, below), NULL), above);
@@ -206,10 +224,7 @@ static const Rel *push(const Pusher *p, const Rel *rel, Exprs conditions) {
     if (!rel->input) return rel_filter(p->o, rel, conditions);
     if (rel->kind == PLAN_FILTER) return push_filter(p, rel, conditions);
     if (rel->kind == PLAN_JOIN) return push_into_join(p, rel, conditions);
-    if (rel->kind != PLAN_UNION) return push_through(p, rel, conditions);
-    const Rel *left = push_into_side(p, rel->input, rel->made, rel->exprs, conditions);
-    return left ? rel_over(p->o, rel, left, push_into_side(p, rel->right, rel->made, rel->right_columns, conditions))
-                : NULL;
+    return (rel->kind == PLAN_UNION ? push_into_union : push_through)(p, rel, conditions);
 }
 
 const Rel *push_filters(Optimizer *o, const Rel *rel, bool derive) {

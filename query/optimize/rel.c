@@ -4,7 +4,8 @@
 enum { MOST_OPERATORS = 2 * PLAN_MAX_OPERATORS };
 
 const Rel *rel_make(Optimizer *o, Rel shape) {
-    bool is_leaf = shape.kind == PLAN_SCAN || shape.kind == PLAN_VALUES || shape.kind == PLAN_ONE_ROW;
+    bool is_leaf =
+        shape.kind == PLAN_SCAN || shape.kind == PLAN_VALUES || shape.kind == PLAN_ONE_ROW || shape.kind == PLAN_KEPT;
     TRY((is_leaf || shape.input) && (shape.right || (shape.kind != PLAN_JOIN && shape.kind != PLAN_UNION)));
     shape.size = 1 + (shape.input ? shape.input->size : 0) + (shape.right ? shape.right->size : 0);
     if (shape.size > MOST_OPERATORS) {
@@ -106,6 +107,10 @@ bool rel_touches(const Rel *rel, ColumnSet set) { return rel_any_expr(rel, touch
 static bool is_impure(void *context, const Expr *expr) { return !expr_is_pure(expr); }
 
 bool rel_is_pure(const Rel *rel) { return !rel_any_expr(rel, is_impure, NULL); }
+
+static bool needs_guard(void *context, const Expr *expr) { return expr_needs_guard(expr); }
+
+bool rel_needs_guard(const Rel *rel) { return rel->join.kind == JOIN_SINGLE || rel_any_expr(rel, needs_guard, NULL); }
 
 bool tree_touches(const Rel *rel, ColumnSet set) {
     return rel && (rel_touches(rel, set) || tree_touches(rel->input, set) || tree_touches(rel->right, set));

@@ -44,6 +44,8 @@ typedef bool (*ExprTest)(void *context, const Expr *expr);
 /* Whether the test is true of any of them. It is not asked again after that. */
 bool rel_any_expr(const Rel *rel, ExprTest test, void *context);
 bool rel_is_pure(const Rel *rel);
+/* As expr_needs_guard. So does a scalar subquery, which may have a second row. */
+bool rel_needs_guard(const Rel *rel);
 bool rel_touches(const Rel *rel, ColumnSet set);
 /* The same for the operator and all below it. */
 bool tree_touches(const Rel *rel, ColumnSet set);

@@ -291,7 +291,7 @@ static bool put_window(Explainer *e, const Plan *plan) {
     return true;
 }
 
-static bool put_values(Explainer *e, const Plan *plan) {
+static bool number_columns(Explainer *e, const Plan *plan) {
     Bytes *labels = extend_labels(e, NULL, 0, plan->column_count);
     TRY(labels);
     for (uint32_t i = 0; i < plan->column_count; i++) {
@@ -299,7 +299,6 @@ static bool put_values(Explainer *e, const Plan *plan) {
         TRY(label);
         labels[i] = bytes_of(label);
     }
-    buffer_printf(&e->line, "Values: %u row%s", plan->value_row_count, plan->value_row_count == 1 ? "" : "s");
     return true;
 }
 
@@ -315,7 +314,23 @@ static bool explain_operator(Explainer *e, const Plan *plan, uint32_t level) {
     switch (plan->kind) {
     case PLAN_KIND_END: UNREACHABLE();
     case PLAN_ONE_ROW: buffer_text(out, "One row"); break;
-    case PLAN_VALUES: TRY(put_values(e, plan)); break;
+    case PLAN_VALUES:
+        buffer_printf(out, "Values: %u row%s", plan->value_row_count, plan->value_row_count == 1 ? "" : "s");
+        TRY(number_columns(e, plan));
+        break;
+    case PLAN_KEPT:
+        buffer_printf(out, "Read %s%.*s", plan->part == KEPT_NEWEST ? "the newest rows of " : "",
+                      BYTES_SHOWN(*plan->kept));
+        TRY(number_columns(e, plan));
+        break;
+    case PLAN_NAMED:
+    case PLAN_KEEP:
+        buffer_printf(out,
+                      plan->part == KEPT_NEWEST ? "Add the second input to %.*s, round after round"
+                                                : "Keep the second input as %.*s",
+                      BYTES_SHOWN(*plan->kept));
+        e->labels = left;
+        break;
     case PLAN_JOIN: TRY(put_join(e, plan, left, e->labels)); break;
     case PLAN_WINDOW: TRY(put_window(e, plan)); break;
     case PLAN_UNNEST: TRY(put_unnest(e, plan)); break;

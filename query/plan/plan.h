@@ -15,13 +15,22 @@ typedef enum {
     PLAN_VALUES,    /* `value_row_count` rows, which may be none, of `values`. */
     PLAN_UNION,     /* Every row of the input and of `right`, which have the same types, in any order. */
     PLAN_JOIN,      /* See JoinKind. */
-    /* Columns: the input's; then an element of each ARRAY in `exprs`, NULL past its end; then the position, a BIGINT
-     * from
-     * 1. A row is repeated for the longest of its arrays. If that has none, `keeps_empty` gives it once, with NULLs. */
+    /* Columns: the input's; then an element of each ARRAY in `exprs`, NULL past its end; then the position, from 1.
+     * A row is repeated for the longest of its arrays. If that has none, `keeps_empty` gives it once, with NULLs. */
     PLAN_UNNEST,
     PLAN_WINDOW, /* Columns: the input's, then one for each call of `window`. The rows come in any order. */
+    /* Columns: the input's. First runs `right`, and keeps its rows as `kept`. With KEPT_NEWEST it adds them to what an
+     * earlier one has kept, round after round until there are none. It is at the root, and never leaves the broker. */
+    PLAN_KEEP,
+    PLAN_KEPT, /* A `part` of those rows. */
+    /* Columns: the input's, which is one reading of the query that WITH calls `kept`. A recursive one has its step as
+     * `right`. Only between the binder and the optimiser. */
+    PLAN_NAMED,
     PLAN_KIND_END,
 } PlanKind;
+
+/* The last two are read only by the step of a recursion. */
+typedef enum { KEPT_ALL, KEPT_SO_FAR, KEPT_NEWEST } KeptPart;
 
 /* The input is the left side, and streams past `right`, which is held. A pair is a left row's columns and then a right
  * row's. It matches when its keys are equal and the plan's `filter`, if any, is true of it. */
@@ -133,6 +142,9 @@ typedef struct Plan {
     const Value *values; /* Row by row. */
     uint32_t value_row_count;
     bool keeps_empty;
+
+    const Bytes *kept; /* A name, whose address tells apart those that are spelt alike. */
+    KeptPart part;
 
     ExchangeKind exchange;
     const uint32_t *hashed;

@@ -110,6 +110,9 @@ static bool write_operator(Writer *w, const Plan *plan) {
     wire_put_unsigned(w->out, plan->kind);
     wire_put_unsigned(w->out, plan->estimated_rows);
     switch (plan->kind) {
+    case PLAN_KEEP:
+    case PLAN_KEPT:
+    case PLAN_NAMED:
     case PLAN_KIND_END: break;
     case PLAN_ONE_ROW:
     case PLAN_UNION: return true;

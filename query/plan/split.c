@@ -96,6 +96,8 @@ static bool has_groups(const Plan *aggregate) {
 }
 
 static Placed place_aggregate(Splitter *s, const Plan *aggregate, bool on_trunk) {
+    if (s->rules->sends_raw_rows)
+        return (Placed){copy_over(aggregate, gathered(s, (Placed){aggregate->input, true}), s->arena, s->err)};
     bool may_hash = !s->rules->gather_only && has_groups(aggregate);
     bool is_choice = may_hash && on_trunk && !s->has_choice;
     s->has_choice |= is_choice;

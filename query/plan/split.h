@@ -10,6 +10,7 @@ typedef struct SplitRules {
     uint64_t broadcast_rows; /* A join's right side goes to every server, unless it is expected to have more. */
     uint64_t exchange_rows;  /* The servers merge an aggregate's groups by hash, if more are expected. */
     bool gather_only;        /* No server reads from another. */
+    bool sends_raw_rows;     /* Servers send an aggregate's input, and not partial groups. */
 } SplitRules;
 
 /* Both give the query's answer, and share leaves with the plan. */

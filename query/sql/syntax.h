@@ -118,7 +118,9 @@ typedef struct NamedQuery {
     struct NamedQuery *previous;
     Name name;
     ColumnNames columns;
-    const Select *select, *owner; /* The owner is the query that starts with this WITH. */
+    const Select *select, *owner;        /* The owner is the query that starts with this WITH. */
+    uint32_t read_count, own_read_count; /* By others, and under WITH RECURSIVE by itself. */
+    uint32_t own_read_offset;
 } NamedQuery;
 
 typedef enum { FROM_TABLE, FROM_QUERY, FROM_UNNEST, FROM_JOIN } FromKind;
@@ -129,7 +131,7 @@ typedef struct FromItem {
     Name alias;          /* `text.data` is NULL when there is none. */
     ColumnNames columns; /* After the alias, or in a join's USING. */
     TableName table;     /* Also of a FROM_QUERY that is `named`. */
-    const Select *query;
+    const Select *query; /* NULL where a recursive query reads itself. */
     const NamedQuery *named;
     const Node *call; /* FROM_UNNEST: its arguments are the arrays. */
     bool lateral, with_ordinality;

@@ -212,7 +212,7 @@ class Generator:
         return self.aliased(compose("{1}({0})", query.sql, prefix), columns, query.rows)
 
     def source(self, view):
-        match self.rng.choice(["table"] * 10 + ["query", "query", "values", "named", "nested"]):
+        match self.rng.choice(["table"] * 10 + ["query", "query", "values", "nested"] + ["named"] * 8 * len(self.named)):
             case "query" if view.depth > 0:
                 return self.derived(replace(view, own=(), depth=view.depth - 1))
             case "values":
@@ -330,17 +330,29 @@ class Generator:
         if self.chance(0.1):
             order = self.order(len(kinds))
             limit = f"{self.rng.choice([1, 2, 5])} OFFSET {self.rng.choice([0, 0, 1])}"
-            if view.outer:  # All that a correlated query may have.
-                query, limit = replace(query, sql=compose("SELECT * FROM ({0}) {1}", query.sql, self.alias())), 1
+            if view.outer:  # DuckDB cannot limit a correlated set operation.
+                query = replace(query, sql=compose("SELECT * FROM ({0}) {1}", query.sql, self.alias()))
             query = replace(query, sql=compose("{0} ORDER BY {1} LIMIT {2}", query.sql, order, limit))
         return query
+
+    def recursion(self, start, kinds):
+        """Follows links from `k` to `id`: onwards only with ALL, and otherwise round any cycle."""
+        own, table = self.aliased("w", kinds, 1), self.table(View(pairs=300))
+        keeps_all = self.chance(0.5)
+        (p, q), (key, link) = own.columns, table.columns[:2]
+        test = compose("{0} > {1}", link, key) if keeps_all else "true"
+        test = compose("{0} AND {1}", test, self.predicate(View(own.columns + table.columns, depth=1, pairs=300)))
+        first = compose("SELECT c0::BIGINT, c1 FROM ({0}) {1}", start.sql, self.alias())
+        step = compose("SELECT {0}, {1} FROM {2} JOIN {3} ON {4} = {5} WHERE {6}", link, q, own.sql, table.sql, p, key, test)
+        return replace(start, sql=compose("{0} UNION {1}{2}", first, "ALL " * keeps_all, step), rows=start.rows * 3)
 
     def statement(self):
         view = View(depth=self.rng.choice([0, 1, 1, 1, 2, 2, 3]))
         head = ""
-        if self.chance(0.15):
+        if self.chance(0.2):
             kinds = {"p": "BIGINT", "q": self.rng.choice(KINDS)}
             query = self.query(View(depth=1, pairs=300), list(kinds.values()))
+            query = self.recursion(query, kinds) if self.chance(0.3) else query
             self.named["w"] = kinds, query.rows
-            head = compose("WITH w(p, q) AS ({0}) ", query.sql)
+            head = compose("WITH RECURSIVE w(p, q) AS ({0}) ", query.sql)
         return compose("{0}{1}", head, self.query(view, self.rng.choices(KINDS, k=self.rng.randint(1, 4))).sql)

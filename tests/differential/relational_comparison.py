@@ -14,8 +14,8 @@ from harness.answers import open_duckdb
 SIZES = [(20, 12, 4), (40, 15, 6), (300, 20, 8), (5_000, 25, 6), (25, 25, 1)]
 LONGEST_STATEMENT = 1_500
 LONGEST_ANSWER = 5_000
-# Varve refuses some subqueries over such rows, as it would with no ORDER BY.
-ORDERED_BY_CONSTANTS = "a LIMIT without ORDER BY chooses"
+SWITCHES = ["push_filters", "order_joins", "use_join_filters", "swap_join_sides", "use_hash_joins", "use_top_k"]
+SWITCHES += ["pull_up_correlations", "inline_named_queries", "use_partial_aggregates"]
 # That optimiser fails on some correlated subqueries.
 DUCKDB_SETTINGS = "SET threads = 1; SET disabled_optimizers = 'join_elimination'"
 
@@ -55,7 +55,7 @@ def choose_options(rng):
         "wire_fragments": rng.random() < 0.6,
         "broadcast_rows": rng.choice([0, 0, 10, 100_000]),
         "exchange_rows": rng.choice([0, 3, 50_000]),
-        **{switch: rng.random() < 0.75 for switch in ("push_filters", "order_joins", "use_join_filters")},
+        **{switch: rng.random() < 0.8 for switch in SWITCHES},
     }
 
 
@@ -74,7 +74,7 @@ def compare_relational(name, number, servers, numbers, replay, generator=Generat
                 except Exception as error:
                     error.add_note(statement)
                     raise
-                if problem and ORDERED_BY_CONSTANTS not in problem:
+                if problem :
                     failures.append(f"{statement}\n{problem}")
                     break
     if failures:

@@ -137,7 +137,7 @@ DEFINE_REAL(radians, (M_PI / 180) * x)
 
 #define UNARY(name, text, sql, result)                                                \
     {                                                                                 \
-#name, FN_CHECKED, name##_reals,                                              \
+#name, FN_CHECKED | FN_PARTIAL, name##_reals,                                 \
             .args = {TYPE_DOUBLE }, TYPE_DOUBLE, .usage = #name "(x)", .doc = (text), \
                                                  .example = {                         \
                                                      sql, result }                    \
@@ -166,13 +166,13 @@ static const Function functions[] = {
     {"ceil", FN_CHECKED, ceil_exactly, .args = {TYPE_DECIMAL}, .resolve = resolve_rounding, .aliases = {"ceiling"},
      .usage = "ceil(x)", .doc = "Rounds a number up.", .example = {"ceil(2.1)", "3"}},
     {"ceil", FN_PLAIN, ceil_reals, .args = {TYPE_DOUBLE}, TYPE_DOUBLE},
-    {"power", FN_CHECKED, power_reals, .args = {TYPE_DOUBLE, TYPE_DOUBLE}, TYPE_DOUBLE, .aliases = {"pow"},
+    {"power", FN_CHECKED | FN_PARTIAL, power_reals, .args = {TYPE_DOUBLE, TYPE_DOUBLE}, TYPE_DOUBLE, .aliases = {"pow"},
      .usage = "power(x, y)", .doc = "A number raised to a power.", .example = {"power(2, 10)", "1024"}},
     UNARY(sqrt, "The square root of a number.", "sqrt(2.25)", "1.5"),
     UNARY(cbrt, "The cube root of a number.", "cbrt(-8)", "-2"),
     UNARY(exp, "The number e raised to a power.", "exp(0)", "1"),
     UNARY(ln, "The natural logarithm of a number.", "ln(1)", "0"),
-    {"log", FN_CHECKED, log_reals, .args = {TYPE_DOUBLE, TYPE_DOUBLE}, TYPE_DOUBLE, .optional = 1,
+    {"log", FN_CHECKED | FN_PARTIAL, log_reals, .args = {TYPE_DOUBLE, TYPE_DOUBLE}, TYPE_DOUBLE, .optional = 1,
      .usage = "log([base, ]x)", .doc = "The logarithm of a number, to base 10 unless one is given. Pinot's is ln.",
      .example = {"log(100)", "2"}},
     UNARY(log10, "The logarithm of a number to base 10.", "log10(1000)", "3"),

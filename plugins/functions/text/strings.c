@@ -303,7 +303,7 @@ static const Function functions[] = {
      .doc = "A text, n times over.", .example = {"repeat('ab', 3)", "ababab"}},
     {"reverse", FN_CHECKED, reverse, .args = {TEXT}, TEXT, .usage = "reverse(text)",
      .doc = "The characters of a text, last first.", .example = {"reverse('né')", "én"}},
-    {"chr", FN_CHECKED, chr, .args = {TYPE_BIGINT}, TEXT, .usage = "chr(n)",
+    {"chr", FN_CHECKED | FN_PARTIAL, chr, .args = {TYPE_BIGINT}, TEXT, .usage = "chr(n)",
      .doc = "The character with this code point.", .example = {"chr(233)", "é"}},
     {"ascii", FN_PLAIN, ascii, .args = {TEXT}, TYPE_BIGINT, .aliases = {"codepoint", "unicode"}, .usage = "ascii(text)",
      .doc = "The code point of a text's first character; 0 for an empty text.", .example = {"ascii('A')", "65"}},

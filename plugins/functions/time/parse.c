@@ -48,7 +48,7 @@ DEFINE_READER(try_in_java, DIALECT_JAVA, true)
 #define READER(name) name, .args = {TYPE_VARCHAR, TYPE_VARCHAR, TYPE_VARCHAR}, TYPE_TIMESTAMP, .resolve = resolve_##name
 
 static const Function functions[] = {
-    {"strptime", FN_CHECKED, READER(in_c), .optional = 1, .usage = "strptime(text, pattern[, zone])",
+    {"strptime", FN_CHECKED | FN_PARTIAL, READER(in_c), .optional = 1, .usage = "strptime(text, pattern[, zone])",
      .doc = "Reads a time by a pattern of strftime's that has a year. Text that does not fit is an error.",
      .example = {"strptime('7 May 2026', '%d %b %Y')", "2026-05-07T00:00:00.000Z"}},
     {"try_strptime", FN_CHECKED, READER(try_in_c), .makes_nulls = true, .optional = 1,
@@ -63,7 +63,7 @@ static const Function functions[] = {
             "pattern "
             "or zone is the default one.",
      .example = {"time_parse('2026/05/07 09', 'yyyy/MM/dd HH', 'Asia/Tokyo')", "2026-05-07T00:00:00.000Z"}},
-    {"time_parse_or_fail", FN_CHECKED | FN_HIDDEN, READER(in_java), .optional = 1},
-    {"time_read", FN_CHECKED | FN_HIDDEN, READER(in_postgres), .optional = 1},
+    {"time_parse_or_fail", FN_CHECKED | FN_PARTIAL | FN_HIDDEN, READER(in_java), .optional = 1},
+    {"time_read", FN_CHECKED | FN_PARTIAL | FN_HIDDEN, READER(in_postgres), .optional = 1},
 };
 DEFINE_PACK(time_parse_pack, "Times from text", functions);

@@ -52,6 +52,7 @@ typedef struct {
     Arena *arena;
     Error *err;
     const OpenQuery *open;
+    const struct Recursion *recursion;
     uint64_t steps, plan_terms;
     uint32_t query_count, source_count, operator_count, stage_count, expression_depth;
     const OpenView *view;
@@ -129,7 +130,7 @@ typedef struct From {
     uint32_t merged_count;
     uint32_t first_slot, end_slot; /* Those made for the condition. */
     bool lateral;                  /* The right side reads the left. */
-    bool filters_right; /* A subquery in the condition reads both sides, so the condition runs for each left row. */
+    bool filters_right;            /* A subquery in the condition reads both sides, so the condition runs on pairs. */
 } From;
 
 INLINE bool gives_pairs(const From *join) { return join->item->join != JOIN_SEMI && join->item->join != JOIN_ANTI; }
@@ -178,6 +179,7 @@ typedef struct {
     uint32_t column_count, order_count;
     uint32_t key_slot_count; /* The slots that there were once the group keys were bound. */
     uint64_t limit, offset;
+    const Expr *computed_limit, *computed_offset; /* In place of those, when they are no constants. */
     bool grouped;
 } Clauses;
 
@@ -251,11 +253,15 @@ MUST_USE bool bind_result(Binding *binding, Relation *result);
 /* query.c */
 /* `outer` is NULL for a query that lies in no other. */
 MUST_USE bool bind_query(Binding *binding, const Select *select, Scope *outer, Relation *relation);
-MUST_USE bool bind_named_query(Binding *binding, const NamedQuery *named, Relation *relation);
 MUST_USE bool rename_columns(Binding *binding, Relation *relation, Name owner, ColumnNames columns);
 /* Columns that come from no table. */
 MUST_USE const Origin *no_origins(Binding *binding, uint32_t count);
 MUST_USE const Plan *plan_relation(Binding *binding, const Relation *relation, const Frame *frames);
+
+/* named.c: for an entry of FROM that is `named`. */
+MUST_USE bool bind_named_query(Binding *binding, const FromItem *item, Relation *relation);
+MUST_USE const Plan *plan_named_query(Binding *binding, const FromItem *item, const Relation *relation,
+                                      const Frame *frames);
 
 /* tables.c */
 /* Sets the table and schema of `binding->bound`. */
@@ -274,6 +280,8 @@ bool is_merged_away(const Binder *b, const Reference *column);
 /* Adds the columns that * stands for. */
 MUST_USE bool list_columns(Binder *b, const From *from, Reference **columns, uint32_t *count);
 MUST_USE bool list_source_columns(Binder *b, Source *source, bool with_merged, Reference **columns, uint32_t *count);
+/* join_by_matches.c */
+MUST_USE const Plan *join_by_matches(const Stage *left_side, const Plan *right_side, const From *from);
 /* from_plan.c */
 MUST_USE const Plan *plan_from(Binder *b, const Frame *frames);
 
@@ -396,6 +404,14 @@ MUST_USE bool check_named_windows(Binder *b);
 /* window_plan.c */
 /* Adds the windows over the stage's rows, and applies QUALIFY. */
 MUST_USE bool stage_windows(Stage *stage);
+
+/* outer_aggregate.c */
+MUST_USE const Expr *bind_aggregate_in_scope(Binder *b, const AggregateForm *form, const Node *node);
+
+/* limits.c */
+MUST_USE bool bind_limits(Binder *b);
+/* Over a plan of the Clauses.columns, which may be NULL. The result may have more columns after those. */
+MUST_USE const Plan *plan_sort_and_limits(Binder *b, const Plan *plan, const Frame *frames, bool is_correlated);
 
 /* pushdown.c */
 /* The plan's rows where `condition`, which may be NULL, is true. Passes on a NULL plan. */

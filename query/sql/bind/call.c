@@ -177,7 +177,7 @@ static const Expr *bind_function(Binder *b, const Node *node, const Function *fu
 const Expr *bind_call(Binder *b, const Node *node) {
     Bytes name = node->call.name;
     const AggregateForm *aggregate = aggregate_find(name);
-    if (aggregate) return bind_aggregate(b, aggregate, node);
+    if (aggregate) return bind_aggregate_in_scope(b, aggregate, node);
     if (node->call.star || node->call.distinct || node->call.filter || node->call.order)
         return not_an_aggregate(b, node);
     for (size_t i = 0; i < COUNT_OF(conditionals); i++)

@@ -90,6 +90,18 @@ static const Expr *compare_integer_with_double(Terms *t, const Expr *integer, Co
     return comparison == COMPARE_EQUAL ? term_logic(t, EXPR_AND, TERM_LIST(close, test)) : test;
 }
 
+/* No type holds both numbers. But one that overflows at the finer scale is beyond the other, so its sign decides. */
+static const Expr *compare_with_finer(Terms *t, const Expr *coarse, Comparison comparison, const Expr *fine) {
+    Type wide = type_decimal(DECIMAL_MAX_DIGITS, fine->type.scale);
+    const Expr *scaled = compare_alike(t, term_try_cast(t, coarse, wide), comparison, term_cast(t, fine, wide));
+    const Expr *by_sign = compare_alike(t, coarse, comparison, term_constant(t, (Value){.type = coarse->type}));
+    const Expr *beyond =
+        term_case(t, TERM_LIST(term_is_null(t, fine), term_constant(t, value_null(TYPE(BOOLEAN))), by_sign));
+    const Expr *test = term_coalesce(t, TERM_LIST(scaled, beyond));
+    /* As above, for a join to hash on. */
+    return comparison == COMPARE_EQUAL ? term_logic(t, EXPR_AND, TERM_LIST(scaled, test)) : test;
+}
+
 static unsigned whole_digits(Type type) { return type.id == TYPE_BIGINT ? 19U : (unsigned)type.precision - type.scale; }
 
 static const Expr *compare_numbers(Terms *t, const Expr *left, Comparison comparison, const Expr *right) {
@@ -103,8 +115,9 @@ static const Expr *compare_numbers(Terms *t, const Expr *left, Comparison compar
         return compare_integer_with_double(t, left, comparison, right);
     if (a.id == TYPE_DOUBLE || b.id == TYPE_DOUBLE) return compare_as(t, TYPE(DOUBLE), left, comparison, right);
     unsigned scale = MAX(a.scale, b.scale), digits = MAX(whole_digits(a), whole_digits(b)) + scale;
-    return compare_as(t, digits <= DECIMAL_MAX_DIGITS ? type_decimal(digits, scale) : TYPE(MIXED), left, comparison,
-                      right);
+    if (digits <= DECIMAL_MAX_DIGITS) return compare_as(t, type_decimal(digits, scale), left, comparison, right);
+    return a.scale < b.scale ? compare_with_finer(t, left, comparison, right)
+                             : compare_with_finer(t, right, comparison_swapped(comparison), left);
 }
 
 static const Expr *compare_mixed(Terms *t, const Expr *mixed, Comparison comparison, const Expr *other) {

@@ -23,7 +23,7 @@ static bool bind_derived_table(Binder *b, Source *source) {
         TRY(outer = ARENA_NEW(b->terms.arena, Scope, b->terms.err));
         outer->binder = b;
     }
-    TRY(item->named ? bind_named_query(b->binding, item->named, &source->relation)
+    TRY(item->named ? bind_named_query(b->binding, item, &source->relation)
                     : bind_query(b->binding, item->query, outer, &source->relation));
     return rename_columns(b->binding, &source->relation, item->alias, item->columns);
 }

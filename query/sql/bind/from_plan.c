@@ -31,6 +31,7 @@ static const Plan *plan_source(Binder *b, Source *source, const Frame *frames, u
     source->offset = base;
     if (source->schema) return plan_scan(b->binding, source);
     if (source->view) return plan_view(b->binding, source, frames);
+    if (source->item->named) return plan_named_query(b->binding, source->item, &source->relation, frames);
     if (!source->arrays) return plan_relation(b->binding, &source->relation, frames);
     Stage stage = stage_make(b, frames, binding_operator(b->binding, PLAN_ONE_ROW, NULL), base, false);
     return stage.plan && unnest_source(&stage, source, false) ? stage.plan : NULL;
@@ -58,6 +59,7 @@ static const Plan *plan_sides(Stage *left, const From *from) {
     Stage right =
         stage_make(b, from->lateral ? &frame : left->frames, NULL, left->base + left->plan->column_count, false);
     TRY((right.plan = plan_item(b, from->right, right.frames, right.base)) && join_own_subqueries(&right, from, true));
+    if (from->filters_right && !from->lateral) return join_by_matches(left, right.plan, from);
     if (from->filters_right) TRY(stage_filter(&right, from->condition));
     Join join = {.kind = from->item->join, .lateral = from->lateral};
     if (from->nearest) {

@@ -148,10 +148,11 @@ static bool check_subqueries(Binder *b, From *join) {
         SourceRange read = b->slots[i].sources;
         uint32_t middle = join->right->sources.first;
         if (b->slots[i].kind != SLOT_SUBQUERY || read.end <= middle || read.first >= middle) continue;
-        join->filters_right = join->lateral = true;
-        if (item->join != JOIN_RIGHT && item->join != JOIN_FULL && !item->asof) continue;
+        join->filters_right = true;
+        join->lateral |= item->join != JOIN_RIGHT && item->join != JOIN_FULL;
+        if (!item->asof) continue;
         error_set(b->terms.err, ERR_UNSUPPORTED,
-                  "a subquery that reads both sides of a RIGHT, FULL or ASOF join is not supported in its condition");
+                  "a subquery that reads both sides of an ASOF join is not supported in its condition");
         return binding_fail_at(b->binding, b->slots[i].node->offset);
     }
     return true;

@@ -32,14 +32,6 @@ bool bind_query(Binding *binding, const Select *select, Scope *outer, Relation *
     return bound || binding_fail_at(binding, select->offset);
 }
 
-/* It sees what its WITH sees, wherever it is read. */
-bool bind_named_query(Binding *binding, const NamedQuery *named, Relation *relation) {
-    const OpenQuery *owner = binding->open;
-    while (owner->select != named->owner) owner = owner->around;
-    return bind_query(binding, named->select, owner->outer, relation) &&
-           rename_columns(binding, relation, named->name, named->columns);
-}
-
 bool rename_columns(Binding *binding, Relation *relation, Name owner, ColumnNames columns) {
     uint32_t count = relation->column_count;
     if (!columns.count) return true;

@@ -136,28 +136,11 @@ static bool add_sort_keys(Binder *b, Clauses *clauses, const Expr *const *sorted
     return true;
 }
 
-static bool bind_row_count(Binder *b, const Node *node, const char *clause, uint64_t *count) {
-    Terms *t = &b->terms;
-    if (!node) return true;
-    b->no_aggregates_in = clause;
-    const Expr *written = term_adapt(t, bind_expression(b, node), TYPE(BIGINT));
-    if (written && is_null_constant(written)) return true;
-    if (written && is_constant(written) && type_is_number(written->type)) {
-        const Expr *whole = term_cast(t, written, TYPE(BIGINT));
-        if (!whole) return binding_fail_at(b->binding, node->offset);
-        *count = (uint64_t)whole->value.integer;
-        if (whole->value.integer >= 0) return true;
-    }
-    if (written) error_set(t->err, ERR_INVALID, "%s needs a constant number that is not negative", clause);
-    return binding_fail_at(b->binding, node->offset);
-}
-
 static bool bind_clauses(Binder *b, Clauses *clauses) {
     const Select *select = b->select;
     for (const SelectItem *item = select->items; item < select->items + select->item_count; item++)
         TRY(list_item(b, item) || binding_fail_at(b->binding, item->node->offset));
-    TRY(bind_row_count(b, select->limit, "LIMIT", &clauses->limit) &&
-        bind_row_count(b, select->skip, "OFFSET", &clauses->offset));
+    TRY(bind_limits(b));
     b->aliases = ALIASES_AFTER_COLUMNS;
     b->no_aggregates_in = "WHERE";
     if (select->where) TRY(clauses->where = bind_condition(b, select->where, "WHERE"));

@@ -4,18 +4,8 @@
  * changes it. */
 #include "query/sql/bind/binder.h"
 
-/* In standard SQL such an aggregate belongs to the outer query. */
-static bool check_not_outer(Binder *b, const Aggregate *aggregate) {
-    unsigned reads = (aggregate->arg ? term_of(aggregate->arg)->reads : 0) |
-                     (aggregate->filter ? term_of(aggregate->filter)->reads : 0);
-    if (!(reads & READS_OUTER) || reads & READS_INPUT) return true;
-    error_set(b->terms.err, ERR_UNSUPPORTED,
-              "an aggregate of only an outer query's columns is not supported in a subquery");
-    return error_hint(b->terms.err, "compute it in a subquery in FROM, and name it there");
-}
-
 static bool place_aggregate(Stage *stage, Aggregate *aggregate) {
-    TRY(check_not_outer(stage->binder, aggregate));
+
     if (aggregate->arg) TRY(aggregate->arg = stage_place(stage, aggregate->arg));
     return !aggregate->filter || (aggregate->filter = stage_place(stage, aggregate->filter));
 }
@@ -36,23 +26,6 @@ static bool add_grouping(Stage *stage) {
                              : plan_group(b->binding, stage->plan, keys, b->key_count, aggregates, b->aggregate_count);
     *stage = stage_make(b, stage->frames, groups, 0, true);
     return groups && stage_filter(stage, b->clauses.having) && stage_windows(stage) && stage_unnest(stage);
-}
-
-static const Plan *add_sort_and_limit(Binder *b, const Plan *plan) {
-    const Clauses *clauses = &b->clauses;
-    if (clauses->order_count) {
-        Plan *sort = binding_operator(b->binding, PLAN_SORT, plan);
-        TRY(plan = sort);
-        sort->order = clauses->order;
-        sort->order_count = clauses->order_count;
-        if (clauses->limit != PLAN_NO_LIMIT) sort->limit = clauses->limit + clauses->offset;
-    }
-    if (clauses->limit == PLAN_NO_LIMIT && !clauses->offset) return plan;
-    Plan *limit = binding_operator(b->binding, PLAN_LIMIT, plan);
-    TRY(limit);
-    limit->limit = clauses->limit;
-    limit->offset = clauses->offset;
-    return limit;
 }
 
 static const Plan *keep_outputs(Binder *b, const Plan *plan) {
@@ -80,12 +53,14 @@ const Plan *plan_select(Binder *b, const Frame *frames) {
     const Expr *const *columns = stage_place_all(&stage, clauses->columns, clauses->column_count);
     TRY(columns);
     if (b->select->distinct || clauses->distinct_on) TRY(columns = stage_distinct(&stage, columns));
-    if (b->under_exists && clauses->limit && !clauses->offset)
+    bool skips_none = !clauses->offset && !clauses->computed_offset, is_correlated = outer_reads(frames) > reads_before;
+    if (b->under_exists && clauses->limit && !clauses->computed_limit && skips_none)
         return plan_project(b->binding, stage.plan, columns, b->output_count);
     /* A correlated query runs for all outer rows at once, and as an aggregate its first row is one group for each. */
-    if (clauses->limit == 1 && !clauses->offset && outer_reads(frames) > reads_before) {
+    if (clauses->limit == 1 && skips_none && is_correlated) {
         TRY(columns = stage_first_row(&stage, columns));
         return plan_project(b->binding, stage.plan, columns, b->output_count);
     }
-    return keep_outputs(b, add_sort_and_limit(b, plan_project(b->binding, stage.plan, columns, clauses->column_count)));
+    const Plan *rows = plan_project(b->binding, stage.plan, columns, clauses->column_count);
+    return keep_outputs(b, plan_sort_and_limits(b, rows, frames, is_correlated));
 }

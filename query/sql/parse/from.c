@@ -46,10 +46,10 @@ static bool at_join_word(const Parser *p) {
     return next == KW_JOIN || (is_asof && (next == KW_LEFT || next == KW_INNER || next == KW_RIGHT || next == KW_FULL));
 }
 
-static const NamedQuery *find_named_query(const Parser *p, const TableName *table) {
+static NamedQuery *find_named_query(const Parser *p, const TableName *table) {
     Name name = table->table;
-    const NamedQuery *any_case = NULL;
-    for (const NamedQuery *named = p->named; named && !table->schema.text.size; named = named->previous) {
+    NamedQuery *any_case = NULL;
+    for (NamedQuery *named = p->named; named && !table->schema.text.size; named = named->previous) {
         if (bytes_equal(named->name.text, name.text)) return named;
         if (!any_case && !name.quoted && ascii_equal_any_case(named->name.text, name.text)) any_case = named;
     }
@@ -61,9 +61,13 @@ static bool parse_table(Parser *p, FromItem *item) {
     if (p->token.kind == TOKEN_STRING) return parser_refuse(p, "querying a file in place", load_first);
     TRY(parse_table_name(p, &item->table));
     if (p->token.kind == '(') return parser_refuse(p, "a table function", NULL);
-    if (!(item->named = find_named_query(p, &item->table))) return true;
+    NamedQuery *named = find_named_query(p, &item->table);
+    if (!named) return true;
     item->kind = FROM_QUERY;
-    item->query = item->named->select;
+    item->named = named;
+    item->query = named->select;
+    ++*(named->select ? &named->read_count : &named->own_read_count);
+    if (!named->select) named->own_read_offset = item->table.offset;
     return true;
 }
 

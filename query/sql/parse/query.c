@@ -123,7 +123,7 @@ static const Select *parse_query_body(Parser *p) {
 }
 
 static bool parse_with(Parser *p) {
-    if (p->token.keyword == KW_RECURSIVE) return parser_refuse(p, "WITH RECURSIVE", NULL);
+    bool recursive = parser_accept_word(p, KW_RECURSIVE);
     const NamedQuery *outer = p->named;
     uint32_t count = 0;
     do {
@@ -141,8 +141,9 @@ static bool parse_with(Parser *p) {
         if (parser_accept_word(p, KW_NOT) && !ascii_is_word(p->token.text, "materialized"))
             return parser_unexpected(p, "MATERIALIZED");
         parser_accept_text(p, "materialized");
-        TRY(parser_expect(p, '(') && (named->select = parse_select(p)) && parser_expect(p, ')'));
         named->previous = p->named;
+        if (recursive) p->named = named;
+        TRY(parser_expect(p, '(') && (named->select = parse_select(p)) && parser_expect(p, ')'));
         p->named = named;
     } while (parser_accept(p, ','));
     return true;

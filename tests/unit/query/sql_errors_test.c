@@ -55,7 +55,7 @@ static void mistakes_have_a_place_and_advice(void **state) {
         {"SELECT n FROM t WHERE ts > 'soon'", ERR_DATA, 1, 28, "\"soon\" to TIMESTAMP", ""},
         {"SELECT coalesce(n, ts) FROM t", ERR_INVALID, 1, 8, "BIGINT and TIMESTAMP", ""},
         {"SELECT n FROM t LIMIT -1", ERR_INVALID, 1, 23, "not negative", ""},
-        {"SELECT n FROM t LIMIT n", ERR_INVALID, 1, 23, "constant", ""},
+        {"SELECT n FROM t LIMIT n", ERR_INVALID, 1, 23, "reads none", ""},
         {"SELECT ?", ERR_INVALID, 0, 0, "takes 1 parameter, but was given 0", ""},
         {"SELECT quantile(n, 95) FROM t", ERR_INVALID, 1, 8, "fraction from 0 to 1", "WITHIN GROUP"},
         {"SELECT rank() FROM t", ERR_INVALID, 1, 8, "needs OVER", "PARTITION BY"},
