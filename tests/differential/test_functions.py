@@ -141,3 +141,24 @@ def test_length_over_a_large_dictionary(server, seed, longest, tmp_path):
     assert server.rows(
         "SELECT count(length(url)), sum(length(url)), sum(length(tail)) FROM t GROUP BY n ORDER BY n"
     ) == [(len(part), sum(part), sum(part)) for part in lengths]
+
+
+def test_arrays_and_documents_that_shortcuts_could_misread(server, seed):
+    rng = random.Random(seed)
+    scalars = [7, 77, -7, 0, 0.5, 0.05, 1e-5, 12.5, 123456789012.5, None, True, "", "7", ",7,", "[", '"', "\\", "a,b"]
+
+    def draw(depth):
+        items = [draw(depth - 1) if depth and rng.random() < 0.1 else rng.choice(scalars) for _ in range(rng.randrange(9))]
+        return items if depth == 2 or rng.random() < 0.5 else {f"k,{n}": item for n, item in enumerate(items)}
+
+    arrays = [draw(2) for _ in range(2_000)]
+    server.push("t", [{"id": n, "doc": json.dumps({"a": array, 'b"' * (n % 2): 1})} for n, array in enumerate(arrays)])
+    calls = "json_query(doc, '$.a') AS a, json_keys(doc)"
+    sql = f"SELECT a, cardinality(a), array_position(a, 7), ks FROM (SELECT id, {calls} AS ks FROM t) ORDER BY id"
+    assert server.rows(sql) == [
+        (array, len(array), array.index(7) + 1 if 7 in array else None, ["a", 'b"' * (n % 2)])
+        for n, array in enumerate(arrays)
+    ]
+    spelt = "[0, -0.5, 1.0, 1.50, 0.00001, 1e2, 1.5e0, 100, 0.1234567890123]"
+    canonical = "[0,-0.5,1,1.5,1e-05,100,1.5,100,0.1234567890123]"
+    assert server.value(f"SELECT to_json_string(parse_json('{spelt}'))") == canonical

@@ -140,9 +140,9 @@ static const char *skip_digits(const char *at) {
 }
 
 /* Returns the end of a number, or NULL. */
-static const char *read_number(const char *start, Value *value) {
-    const char *digits = start + (*start == '-'), *whole_end = skip_digits(digits), *end = whole_end;
-    TRY(end > digits && (*digits != '0' || end == digits + 1));
+INLINE const char *skip_number(const char *start, const char **whole_end) {
+    const char *digits = start + (*start == '-'), *end = *whole_end = skip_digits(digits);
+TRY(end > digits && (*digits != '0' || end == digits + 1));
     if (*end == '.') {
         TRY(ascii_is_digit(end[1]));
         end = skip_digits(end + 1);
@@ -152,7 +152,17 @@ static const char *read_number(const char *start, Value *value) {
         TRY(ascii_is_digit(*end));
         end = skip_digits(end);
     }
-    Bytes text = bytes_between(start, end);
+    return end;
+}
+
+INLINE bool ends_token(const JsonScanner *scanner, const char *end) {
+    return end && (end == scanner->text + scanner->place.token[1] || is_blank(*end));
+}
+
+static const char *read_number(const char *start, Value *value) {
+    const char *whole_end, *end = skip_number(start, &whole_end);
+    TRY(end);
+Bytes text = bytes_between(start, end);
     *value = value_double(0);
     bool held = end == whole_end ? number_parse(text, value) && value->type.id != TYPE_DOUBLE
                                  : real_parse(text, &value->real) && isfinite(value->real);
@@ -181,7 +191,7 @@ bool json_read_scalar(JsonScanner *scanner, Value *value, Bytes *spelling, Error
         else
             *value = value_double(-INFINITY), end = read_word(start, BYTES("-Infinity"));
     }
-    if (!end || (end != scanner->text + scanner->place.token[1] && !is_blank(*end)))
+    if (!ends_token(scanner, end))
         return json_expected(scanner, "a value", err);
     scanner->place.token++;
     return true;
@@ -194,11 +204,11 @@ typedef struct {
     uint32_t kinds;
 } Copy;
 
-static void copy_char(const Copy *copy, char c) {
+INLINE void copy_char(const Copy *copy, char c) {
     if (copy->out) buffer_char(copy->out, c);
 }
 
-static bool walk_scalar(JsonScanner *scanner, Copy *copy, Error *err) {
+static bool convert_scalar(JsonScanner *scanner, Copy *copy, Error *err) {
     Value value;
     Bytes spelling;
     TRY(json_read_scalar(scanner, &value, &spelling, err));
@@ -212,9 +222,39 @@ static bool walk_scalar(JsonScanner *scanner, Copy *copy, Error *err) {
     return true;
 }
 
+/* So few digits survive a double, and are the shortest that do, unless a zero is there that need not be. */
+INLINE bool is_canonical_number(const char *start, const char *whole_end, const char *end) {
+    enum { EXACT_DIGITS = 15 };
+    const char *digits = start + (*start == '-');
+    TRY(end - start <= EXACT_DIGITS);
+    if (end == whole_end) return *digits != '0' || digits == start;
+    return *whole_end == '.' && skip_digits(whole_end + 1) == end && end[-1] != '0' && (*digits != '0' || whole_end[1] != '0');
+}
+
+/* Most strings and numbers need no conversion: they are only checked, or else copied as they are. */
+INLINE bool walk_scalar(JsonScanner *scanner, Copy *copy, Error *err) {
+    const char *start = json_position(scanner), *whole_end;
+    if (*start == '"') {
+        Bytes text;
+        TRY(json_string(scanner, &text, err));
+        copy->kinds |= KIND(TYPE_VARCHAR);
+        if (copy->out) json_put_string(copy->out, text);
+        return true;
+    }
+    const char *end = skip_number(start, &whole_end);
+    if (!ends_token(scanner, end) || (copy->out && !is_canonical_number(start, whole_end, end)))
+        return convert_scalar(scanner, copy, err);
+    scanner->place.token++;
+    copy->kinds |= KIND(end == whole_end ? TYPE_BIGINT : TYPE_DOUBLE);
+    if (copy->out) buffer_append(copy->out, start, (size_t)(end - start));
+    return true;
+}
+
+INLINE bool at_nested(const JsonScanner *scanner) { return json_peek(scanner) == '{' || json_peek(scanner) == '['; }
+
 static bool walk(JsonScanner *scanner, unsigned depth, Copy *copy, Error *err) {
     char open = json_peek(scanner), close = open == '{' ? '}' : ']';
-    if (open != '{' && open != '[') return walk_scalar(scanner, copy, err);
+    if (!at_nested(scanner)) return walk_scalar(scanner, copy, err);
     TRY(json_check_depth(scanner, depth, err));
     scanner->place.token++;
     copy_char(copy, open);
@@ -228,8 +268,8 @@ static bool walk(JsonScanner *scanner, unsigned depth, Copy *copy, Error *err) {
             if (copy->out) json_put_string(copy->out, key);
             copy_char(copy, ':');
         }
-        if (json_peek(scanner) == '{' || json_peek(scanner) == '[') copy->kinds |= KIND(TYPE_JSON);
-        TRY(walk(scanner, depth + 1, copy, err));
+        if (at_nested(scanner)) copy->kinds |= KIND(TYPE_JSON);
+        TRY(at_nested(scanner) ? walk(scanner, depth + 1, copy, err) : walk_scalar(scanner, copy, err));
     }
     copy_char(copy, close);
     return true;

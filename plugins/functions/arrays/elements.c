@@ -3,15 +3,49 @@
 #include "plugins/functions/arrays/array.h"
 #include "plugins/functions/text/search_kernels.h"
 
+static const uint64_t each_byte = UINT64_C(0x0101010101010101);
+
+/* A 1 in each byte of the word that is `c`, and 0 in the others. */
+INLINE uint64_t bytes_like(uint64_t word, char c) {
+    uint64_t differences = word ^ each_byte * (uint8_t)c, low_bits = each_byte * 0x7f;
+    return ~(((differences & low_bits) + low_bits) | differences) >> 7 & each_byte;
+}
+
+/* Counts the commas outside strings in the start of an array, eight bytes at a time. False if it has an escape or may
+ * have something nested. */
+static bool count_commas(Bytes text, int64_t *count) {
+    uint64_t quotes_before = 0;
+    *count = 0;
+    for (size_t at = 1; at < text.size; at += 8) {
+        size_t left = text.size - at;
+        uint64_t word = 0;
+        if (left >= 8)
+            word = load64(text.data + at);
+        else if (text.size >= 8)
+            word = load64(text.data + text.size - 8) >> 8 * (8 - left);
+        else
+            for (size_t i = 0; i < left; i++) word |= (uint64_t)(uint8_t)text.data[at + i] << 8 * i;
+        TRY(!(bytes_like(word | each_byte * ('{' - '['), '{') | bytes_like(word, '\\')));
+        /* Multiplying gives each byte the sum of those up to it. */
+        uint64_t quotes = (bytes_like(word, '"') + quotes_before) * each_byte;
+        *count += (int64_t)((bytes_like(word, ',') & ~quotes) * each_byte >> 56);
+        quotes_before = quotes >> 56 & 1;
+    }
+    return true;
+}
+
 int64_t count_elements(Bytes array) {
-    int64_t count = 0;
+    int64_t count;
+    if (count_commas(array, &count)) return count + (array.size > 2);
+    count = 0;
     for (Bytes element; json_next_element(&array, &element);) count++;
     return count;
 }
 
 bool give_element(Call *call, Vector *out, uint32_t row, Bytes json, Error *err) {
     if (json_is_null(json)) return give_null(call, out, row, err);
-    Value element;
+    if (out->type.id == TYPE_BIGINT && integer_parse(json, &out->integers[row])) return true;
+Value element;
     TRY(cast_value(&(Value){.type = TYPE(JSON), .text = json}, out->type, NULL, call->scratch, &element, err));
     vector_set(out, row, &element);
     return true;
@@ -72,8 +106,15 @@ BY_ROW(array_any_between) {
 
 /* From 1; 0 when there is none. */
 INLINE int64_t position_of(Bytes array, Bytes wanted) {
-    if (search_kernels()->find(array, wanted) == NOT_FOUND) return 0;
-    int64_t position = 1;
+    /* Most arrays do not even have its bytes between two separators. */
+    size_t at = 0;
+    for (bool apart = false; !apart;) {
+        size_t ahead = search_kernels()->find(bytes_from(array, ++at), wanted);
+        if (ahead == NOT_FOUND || (at += ahead) + wanted.size == array.size) return 0;
+        char after = array.data[at + wanted.size];
+        apart = (at == 1 || array.data[at - 1] == ',') && (after == ',' || after == ']');
+    }
+int64_t position = 1;
     FOR_EACH_ELEMENT(element, array) {
         if (bytes_equal(element, wanted)) return position;
         position++;

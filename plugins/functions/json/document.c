@@ -43,6 +43,22 @@ static bool enter_member(JsonScanner *scanner, Bytes key) {
     return found;
 }
 
+static bool read_keys(JsonScanner *scanner, Bytes *json, Error *err) {
+    Buffer *out = &scanner->canonical;
+    buffer_clear(out);
+    buffer_char(out, '{');
+    for (Bytes key; !json_take(scanner, '}'); json_take(scanner, ',')) {
+        TRY(json_key(scanner, &key, err));
+        if (out->size > 1) buffer_char(out, ',');
+        json_put_string(out, key);
+        buffer_append(out, ":null", strlen(":null"));
+        pass_value(scanner);
+}
+    buffer_char(out, '}');
+    *json = buffer_bytes(out);
+    return buffer_check(out, err);
+}
+
 /* Checks the whole text, but makes canonical only the part that the path's first `*taken` keys lead to. */
 static bool parse_text(DocumentReader *reader, Bytes text, uint32_t *taken, Bytes *json, Error *err) {
     JsonScanner *scanner = reader->scanner;
@@ -58,8 +74,9 @@ static bool parse_text(DocumentReader *reader, Bytes text, uint32_t *taken, Byte
     *json = (Bytes){0};
     for (; start.backslash >= scanner->end && *taken < path->count && path->steps[*taken].kind == STEP_KEY; ++*taken)
         if (!enter_member(scanner, path->steps[*taken].key)) return true;
-    uint32_t kinds;
-    return json_read_nested(scanner, 1, false, json, &kinds, err);
+    if (reader->only_keys && *taken == path->count && json_take(scanner, '{')) return read_keys(scanner, json, err);
+uint32_t kinds;
+return json_read_nested(scanner, 1, false, json, &kinds, err);
 }
 
 bool document_find(DocumentReader *reader, Call *call, uint32_t row, Bytes *json, Error *err) {

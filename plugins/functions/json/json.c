@@ -78,8 +78,16 @@ DEFINE_LOOKUP(member, PATH_OF_ONE_STEP, give_found)
 DEFINE_LOOKUP(extract_path, PATH_OF_NAMES, give_found)
 DEFINE_LOOKUP(query, PATH_SPELT, give_found)
 DEFINE_LOOKUP(scalar, PATH_SPELT, give_scalar)
-DEFINE_LOOKUP(keys, PATH_SPELT, give_keys)
-DEFINE_LOOKUP(kind, PATH_SPELT, give_kind)
+
+static bool look_at_outline(Finish finish, Call *call, Vector *out, Error *err) {
+    DocumentReader *reader = document_reader(call, err);
+    TRY(reader);
+    reader->only_keys = true;
+    return look_up(PATH_SPELT, finish, call, out, err);
+}
+
+static bool keys(Call *call, Vector *out, Error *err) { return look_at_outline(give_keys, call, out, err); }
+static bool kind(Call *call, Vector *out, Error *err) { return look_at_outline(give_kind, call, out, err); }
 
 static bool resolve_keys(Signature *signature, Error *err) {
     return resolve_document(signature, err) && resolve_to_texts(signature, err);
