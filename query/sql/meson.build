@@ -49,6 +49,7 @@ sources += files(
   'bind/subqueries.c',
   'bind/tables.c',
   'bind/terms.c',
+  'bind/text_match.c',
   'bind/unnest.c',
   'bind/values.c',
   'bind/views.c',

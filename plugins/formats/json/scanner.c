@@ -142,7 +142,7 @@ static const char *skip_digits(const char *at) {
 /* Returns the end of a number, or NULL. */
 INLINE const char *skip_number(const char *start, const char **whole_end) {
     const char *digits = start + (*start == '-'), *end = *whole_end = skip_digits(digits);
-TRY(end > digits && (*digits != '0' || end == digits + 1));
+    TRY(end > digits && (*digits != '0' || end == digits + 1));
     if (*end == '.') {
         TRY(ascii_is_digit(end[1]));
         end = skip_digits(end + 1);
@@ -162,7 +162,7 @@ INLINE bool ends_token(const JsonScanner *scanner, const char *end) {
 static const char *read_number(const char *start, Value *value) {
     const char *whole_end, *end = skip_number(start, &whole_end);
     TRY(end);
-Bytes text = bytes_between(start, end);
+    Bytes text = bytes_between(start, end);
     *value = value_double(0);
     bool held = end == whole_end ? number_parse(text, value) && value->type.id != TYPE_DOUBLE
                                  : real_parse(text, &value->real) && isfinite(value->real);
@@ -191,8 +191,7 @@ bool json_read_scalar(JsonScanner *scanner, Value *value, Bytes *spelling, Error
         else
             *value = value_double(-INFINITY), end = read_word(start, BYTES("-Infinity"));
     }
-    if (!ends_token(scanner, end))
-        return json_expected(scanner, "a value", err);
+    if (!ends_token(scanner, end)) return json_expected(scanner, "a value", err);
     scanner->place.token++;
     return true;
 }
@@ -228,7 +227,8 @@ INLINE bool is_canonical_number(const char *start, const char *whole_end, const 
     const char *digits = start + (*start == '-');
     TRY(end - start <= EXACT_DIGITS);
     if (end == whole_end) return *digits != '0' || digits == start;
-    return *whole_end == '.' && skip_digits(whole_end + 1) == end && end[-1] != '0' && (*digits != '0' || whole_end[1] != '0');
+    return *whole_end == '.' && skip_digits(whole_end + 1) == end && end[-1] != '0' &&
+           (*digits != '0' || whole_end[1] != '0');
 }
 
 /* Most strings and numbers need no conversion: they are only checked, or else copied as they are. */

@@ -1,7 +1,9 @@
 /* Making arrays, and finding their elements. */
 #include "base/cast.h"
+#include "base/text/number.h"
 #include "plugins/functions/arrays/array.h"
 #include "plugins/functions/text/search_kernels.h"
+#include "plugins/functions/text/slice.h"
 
 static const uint64_t each_byte = UINT64_C(0x0101010101010101);
 
@@ -45,7 +47,7 @@ int64_t count_elements(Bytes array) {
 bool give_element(Call *call, Vector *out, uint32_t row, Bytes json, Error *err) {
     if (json_is_null(json)) return give_null(call, out, row, err);
     if (out->type.id == TYPE_BIGINT && integer_parse(json, &out->integers[row])) return true;
-Value element;
+    Value element;
     TRY(cast_value(&(Value){.type = TYPE(JSON), .text = json}, out->type, NULL, call->scratch, &element, err));
     vector_set(out, row, &element);
     return true;
@@ -109,12 +111,12 @@ INLINE int64_t position_of(Bytes array, Bytes wanted) {
     /* Most arrays do not even have its bytes between two separators. */
     size_t at = 0;
     for (bool apart = false; !apart;) {
-        size_t ahead = search_kernels()->find(bytes_from(array, ++at), wanted);
+        size_t ahead = search_kernels()->find(text_after(array, ++at), wanted);
         if (ahead == NOT_FOUND || (at += ahead) + wanted.size == array.size) return 0;
         char after = array.data[at + wanted.size];
         apart = (at == 1 || array.data[at - 1] == ',') && (after == ',' || after == ']');
     }
-int64_t position = 1;
+    int64_t position = 1;
     FOR_EACH_ELEMENT(element, array) {
         if (bytes_equal(element, wanted)) return position;
         position++;

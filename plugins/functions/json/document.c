@@ -53,7 +53,7 @@ static bool read_keys(JsonScanner *scanner, Bytes *json, Error *err) {
         json_put_string(out, key);
         buffer_append(out, ":null", strlen(":null"));
         pass_value(scanner);
-}
+    }
     buffer_char(out, '}');
     *json = buffer_bytes(out);
     return buffer_check(out, err);
@@ -75,8 +75,8 @@ static bool parse_text(DocumentReader *reader, Bytes text, uint32_t *taken, Byte
     for (; start.backslash >= scanner->end && *taken < path->count && path->steps[*taken].kind == STEP_KEY; ++*taken)
         if (!enter_member(scanner, path->steps[*taken].key)) return true;
     if (reader->only_keys && *taken == path->count && json_take(scanner, '{')) return read_keys(scanner, json, err);
-uint32_t kinds;
-return json_read_nested(scanner, 1, false, json, &kinds, err);
+    uint32_t kinds;
+    return json_read_nested(scanner, 1, false, json, &kinds, err);
 }
 
 bool document_find(DocumentReader *reader, Call *call, uint32_t row, Bytes *json, Error *err) {

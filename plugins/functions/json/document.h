@@ -6,8 +6,8 @@
 typedef struct {
     struct JsonScanner *scanner;
     Buffer padded, result;
-    JsonPath path; /* Empty unless the function fills it. */
-bool only_keys; /* If the path leads to an object, its values may be left out, as nulls. */
+    JsonPath path;  /* Empty unless the function fills it. */
+    bool only_keys; /* If the path leads to an object, its values may be left out, as nulls. */
 } DocumentReader;
 
 MUST_USE DocumentReader *document_reader(Call *call, Error *err);

@@ -50,6 +50,13 @@ BY_ROW(lcm) {
     return give_magnitude(out, row, a && b ? (Uint128)(a / greatest_common_divisor(a, b)) * b : 0, "lcm", err);
 }
 
+BY_ROW(factorial) {
+    if (INTEGER_ARG(0) < 0) return error_set(err, ERR_DATA, "a negative number has no factorial");
+    Uint128 product = 1;
+    for (int64_t factor = 2; factor <= INTEGER_ARG(0) && product <= INT64_MAX; factor++) product *= (uint64_t)factor;
+    return give_magnitude(out, row, product, "factorial", err);
+}
+
 static bool check_buckets(bool has_range, int64_t count, Error *err) {
     return (has_range && count > 0 && count <= INT32_MAX) ||
            error_set(err, ERR_DATA,
@@ -98,6 +105,8 @@ static const Function functions[] = {
      .example = {"gcd(12, -18)", "6"}},
     {"lcm", FN_CHECKED, lcm, OF_TWO, .usage = "lcm(a, b)", .doc = "The least common multiple.",
      .example = {"lcm(4, 6)", "12"}},
+    {"factorial", FN_CHECKED | FN_PARTIAL, factorial, .args = {TYPE_BIGINT}, TYPE_BIGINT, .usage = "factorial(n)",
+     .doc = "The product of the numbers from 1 to n, which is at most 20.", .example = {"factorial(5)", "120"}},
     {"width_bucket", FN_CHECKED, bucket_of_integer, .args = {TYPE_BIGINT, TYPE_BIGINT, TYPE_BIGINT, TYPE_BIGINT},
      TYPE_BIGINT, .usage = "width_bucket(x, start, end, n)",
      .doc = "Which of n equal buckets holds a number, from 1; 0 before the start, and n + 1 from the end on.",

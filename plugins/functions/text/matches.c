@@ -188,6 +188,12 @@ static const Function functions[] = {
     {"regexp_like", FN_CHECKED, regexp_like, .args = {TEXT, TEXT, TEXT}, TYPE_BOOLEAN, .optional = 1,
      .usage = "regexp_like(text, pattern[, flags])", .doc = "Whether the pattern matches anywhere in the text.",
      .example = {"regexp_like('Varve', '^v.*e$', 'i')", "true"}},
+    {"text_match", .args = {TEXT, TEXT}, .aliases = {"textmatch"}, .usage = "text_match(text, search)",
+     .doc = "Whether the text has the words of a search, in any letter case: words with `*` or `?`, `\"phrases\"` and "
+            "`/patterns/`, "
+            "joined by `AND`, `NOT` and `OR`, which is the default. It uses no index, and unlike Pinot's knows no stop "
+            "words.",
+     .example = {"text_match('Disk read error', 'dis* AND \"read error\"')", "true"}},
     {"regexp_extract", FN_CHECKED, regexp_extract, .makes_nulls = true, .args = {TEXT, TEXT, TYPE_BIGINT, TEXT}, TEXT,
      .optional = 2, .usage = "regexp_extract(text, pattern[, group[, flags]])",
      .doc = "The first match, or one of its groups; NULL when there is none, where Pinot gives an empty text or a "

@@ -145,6 +145,7 @@ const Expr *term_rewrite_call(Terms *t, const Function *function, const Expr **a
         {"time_bucket", time_bucket},
         {"date_time_convert", date_time_convert},
         {"json_extract_scalar", json_extract_scalar},
+        {"text_match", term_text_match},
         {"to_char", mixed_to_char},
         {"age", lone_interval},
         {"make_interval", lone_interval},
