@@ -162,7 +162,9 @@ static bool *flag_of(QueryOptions *options, const OptionDefinition *option) {
 QueryOptions options_default(void) {
     QueryOptions options = {.timeout_ms = DEFAULT_TIMEOUT_MS,
                             .exchange_rows = DEFAULT_EXCHANGE_ROWS,
-                            .broadcast_rows = DEFAULT_BROADCAST_ROWS, .heavy_after_ms = DEFAULT_HEAVY_AFTER_MS, .heavy_rows = DEFAULT_HEAVY_ROWS};
+                            .broadcast_rows = DEFAULT_BROADCAST_ROWS,
+                            .heavy_after_ms = DEFAULT_HEAVY_AFTER_MS,
+                            .heavy_rows = DEFAULT_HEAVY_ROWS};
     for (size_t i = 0; i < COUNT_OF(definitions); i++)
         if (!definitions[i].set) *flag_of(&options, &definitions[i]) = definitions[i].initial.integer;
     return options;

@@ -42,6 +42,7 @@ typedef struct {
     Operator op;
     Program program;
     const Step **steps;
+    bool is_pure;
 } Project;
 
 typedef struct {
@@ -66,12 +67,47 @@ static bool open_project(Operator *op, const Shape *input, Error *err) {
     for (uint32_t i = 0; i < op->plan->expr_count; i++) {
         TRY(project->steps[i] = program_add(&project->program, op->plan->exprs[i], err));
         facts[i] = project->steps[i]->facts;
+        project->is_pure &= project->steps[i]->pure;
     }
     return operator_open(op->next, &(Shape){facts, input->most_rows, input->parallel}, err);
 }
 
+/* A batch whose impure columns are computed at once, since each reading would give other values. Its rows are numbered
+ * from 0. */
+typedef struct {
+    Source source;
+    Projected projected;
+    RowSet rows; /* As the input numbers them. */
+    VectorSource settled;
+} Settled;
+
+static bool read_settled(const Source *source, Worker *worker, uint32_t column, RowSet rows, Vector *out, Error *err) {
+    const Settled *batch = (const Settled *)source;
+    if (!batch->projected.project->steps[column]->pure)
+        return rows_read(&(Rows){&batch->settled.source, worker, rows}, column, out, err);
+    uint32_t *ids = ARENA_ARRAY(&worker->scratch, uint32_t, rows.count, err);
+    TRY(ids);
+    for (uint32_t i = 0; i < rows.count; i++) {
+        uint32_t place = rows.ids ? rows.ids[i] : rows.first + i;
+        ids[i] = batch->rows.ids ? batch->rows.ids[place] : batch->rows.first + place;
+    }
+    return read_projected(&batch->projected.source, worker, column, (RowSet){ids, .count = rows.count}, out, err);
+}
+
+static bool push_settled(Operator *op, const Projected *projected, const Rows *rows, Error *err) {
+    Vector *columns = ARENA_ARRAY(&rows->worker->scratch, Vector, op->plan->expr_count, err);
+    TRY(columns);
+    for (uint32_t i = 0; i < op->plan->expr_count; i++)
+        if (!projected->project->steps[i]->pure)
+            TRY(rows_read_flat(&(Rows){&projected->source, rows->worker, rows->set}, i, &columns[i], err));
+    Settled batch = {
+        {read_settled, rows->source->expected_rows}, *projected, rows->set, vector_source(columns, rows->set.count)};
+    return operator_pass_on(op, &(Rows){&batch.source, rows->worker, {.count = rows->set.count}}, err);
+}
+
 static bool push_project(Operator *op, const Rows *rows, Error *err) {
     Projected projected = {{read_projected, rows->source->expected_rows}, (Project *)op, rows->source};
+    if (!projected.project->is_pure && !op->counts_only) return push_settled(op, &projected, rows, err);
     return operator_pass_on(op, &(Rows){&projected.source, rows->worker, rows->set}, err);
 }
 
@@ -81,6 +117,7 @@ Operator *project_operator(Run *run, const Plan *plan, Operator *next, Error *er
     TRY(op);
     op->parallel = next->parallel;
     op->counts_only = next->counts_only;
+    ((Project *)op)->is_pure = true;
     op->satisfied = next->satisfied;
     if (next->bar && plan->exprs[next->bar_column]->kind == EXPR_COLUMN) {
         op->bar = next->bar;

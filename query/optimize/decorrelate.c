@@ -66,15 +66,14 @@ static const Rel *pull(Optimizer *o, const Rel *rel, ColumnSet outer, Exprs *pul
 
 /* `aggregate` has no keys, so it has one row for each left row. */
 static const Rel *attach_aggregate(Optimizer *o, const Rel *left, const Rel *aggregate) {
-    Rel join = {PLAN_JOIN, left, .join.kind = JOIN_LEFT};
+    Rel join = {PLAN_JOIN, left, aggregate, .join.kind = JOIN_LEFT};
     ColumnSet outer = left->columns;
-    if (!o->options.use_domains && !rel_touches(aggregate, outer) && !rel_needs_guard(aggregate) &&
-        can_pull(aggregate->input, outer, true)) {
-        TRY(join.right = pull_from_aggregate(o, *aggregate, outer, &join.conditions));
-        return join_scalar_aggregate(o, join);
-    }
-    join.right = aggregate;
-    return widen_by_domain(o, &join) ? rel_make(o, join) : NULL;
+    if (!tree_touches(aggregate, outer)) return rel_make(o, join);
+    bool pulls = !o->options.use_domains && !rel_touches(aggregate, outer) && !rel_needs_guard(aggregate) &&
+                 can_pull(aggregate->input, outer, true);
+    TRY(pulls ? (join.right = pull_from_aggregate(o, *aggregate, outer, &join.conditions)) != NULL
+              : widen_by_domain(o, &join, true));
+    return join_scalar_aggregate(o, join);
 }
 
 /* The projections above such an aggregate must see its row for no input too, so they move above the join. */
@@ -113,7 +112,7 @@ static const Rel *decorrelate_join(Optimizer *o, Rel join) {
         join.conditions = conditions;
         return rel_make(o, join);
     }
-    return widen_by_domain(o, &join) ? rel_make(o, join) : NULL;
+    return widen_by_domain(o, &join, false) ? rel_make(o, join) : NULL;
 }
 
 const Rel *decorrelate(Optimizer *o, const Rel *rel) {

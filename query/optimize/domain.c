@@ -2,6 +2,8 @@
  * nothing below reads them, and each operator on the way treats them as part of its rows' identity. */
 #include "query/optimize/passes.h"
 
+enum { LARGEST_REPEATED = 24 }; /* In operators. */
+
 typedef struct {
     const Rel *rel;
     Exprs carried; /* Its columns that hold the outer values. */
@@ -10,6 +12,7 @@ typedef struct {
 typedef struct {
     Optimizer *o;
     const Rel *source;
+    const Rel *scalar; /* An aggregate without keys whose row for no input the join above it supplies. */
     ColumnSet outer_set;
     Exprs outer;
 } Domain;
@@ -50,13 +53,20 @@ static bool has_all(const Rel *rel, Exprs columns) {
     return true;
 }
 
-/* More values than needed do no harm. So this leaves out joins that drop no row, and limits, which might choose other
- * rows when they are run again. */
-static const Rel *source_of(const Rel *left, Exprs columns) {
+static bool tree_needs_guard(const Rel *rel) {
+    return rel && (rel_needs_guard(rel) || tree_needs_guard(rel->input) || tree_needs_guard(rel->right));
+}
+
+/* More values than needed do no harm, unless the subquery can fail on them. So this leaves out joins that drop no row,
+ * limits, and whatever is too large to repeat: otherwise each subquery of a WHERE would double the plan. */
+static const Rel *source_of(const Rel *join, Exprs columns) {
+    const Rel *left = join->input;
+    bool is_guard = tree_needs_guard(join->right);
     for (; left->input && has_all(left->input, columns); left = left->input) {
         JoinKind kind = left->join.kind;
-        if (left->kind == PLAN_FILTER || (left->right && kind != JOIN_LEFT && kind != JOIN_SINGLE && kind != JOIN_MARK))
-            break;
+        bool filters =
+            left->kind == PLAN_FILTER || (left->right && kind != JOIN_LEFT && kind != JOIN_SINGLE && kind != JOIN_MARK);
+        if (is_guard ? filters || is_limiting(left) : filters && left->size <= LARGEST_REPEATED) break;
     }
     return left;
 }
@@ -69,13 +79,13 @@ static bool distinct_values(const Domain *domain, Widened *values) {
 
 static bool widen(const Domain *domain, const Rel *rel, Widened *widened);
 
-static bool widen_aggregate(const Domain *domain, Rel aggregate, Widened *widened) {
+static bool widen_aggregate(const Domain *domain, Rel aggregate, bool needs_empty, Widened *widened) {
     Optimizer *o = domain->o;
-    bool had_keys = aggregate.exprs.count;
+
     Exprs keys;
     TRY(rel_add_keys(o, &aggregate, widened->carried, &keys));
     *widened = (Widened){rel_make(o, aggregate), keys};
-    if (had_keys || !widened->rel) return widened->rel;
+    if (!needs_empty || !widened->rel) return widened->rel;
     Rel join = {PLAN_JOIN, .right = widened->rel, .join.kind = JOIN_LEFT};
     TRY(distinct_values(domain, widened) && rel_match(o, &join, widened->carried, keys));
     join.input = widened->rel;
@@ -123,20 +133,21 @@ static bool widen(const Domain *domain, const Rel *rel, Widened *widened) {
         TRY(append(o, &keys, shape.exprs));
         shape.exprs = keys;
     }
-    if (rel->kind == PLAN_AGGREGATE) return widen_aggregate(domain, shape, widened);
+    if (rel->kind == PLAN_AGGREGATE)
+        return widen_aggregate(domain, shape, !rel->exprs.count && rel != domain->scalar, widened);
     if (rel->right &&
         (rel->kind == PLAN_UNION || rel->join.kind == JOIN_FULL || tree_touches(rel->right, domain->outer_set)))
         return widen_both_sides(domain, shape, widened);
     return (widened->rel = rel_make(o, shape));
 }
 
-bool widen_by_domain(Optimizer *o, Rel *join) {
-    Domain domain = {o, .outer_set = join->input->columns};
+bool widen_by_domain(Optimizer *o, Rel *join, bool is_scalar) {
+    Domain domain = {o, .scalar = is_scalar ? join->right : NULL, .outer_set = join->input->columns};
     Widened widened;
     TRY(find_outer_columns(&domain, join->right));
     /* The values are found by running the left side again, so it must give the same rows. */
-    if (!is_repeatable(source_of(join->input, domain.outer))) TRY(join->input = make_repeatable(o, join->input));
-    domain.source = source_of(join->input, domain.outer);
+    if (!is_repeatable(source_of(join, domain.outer))) TRY(join->input = make_repeatable(o, join->input));
+    domain.source = source_of(join, domain.outer);
     TRY(widen(&domain, join->right, &widened));
     join->right = widened.rel;
     return rel_match(o, join, domain.outer, widened.carried);

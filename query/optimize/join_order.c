@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { MOST_UNITS = 64, MOST_EXHAUSTIVE = 10, MOST_EQUATED = 8, BUILD_COST = 3 };
+enum { MOST_UNITS = 64, MOST_EXHAUSTIVE = 10, MOST_EQUATED = 8, BUILD_COST = 3, FEWEST_ROWS_TO_PAIR = 100 };
 
 typedef uint64_t Units;
 
@@ -205,6 +205,9 @@ static double attached_rows(const Region *r, const Unit *unit, const Tree *left)
     return estimate_rows(r->o, &join);
 }
 
+/* Estimates shrink too fast over several joins, and a join without keys pays dearly for that. */
+static double rows_to_pair(const Tree *tree) { return tree->left ? fmax(tree->rows, FEWEST_ROWS_TO_PAIR) : tree->rows; }
+
 /* False when the two cannot be joined this way round. */
 static bool try_join(const Region *r, const Tree *left, const Tree *right, Tree *tree) {
     const Unit *attached = attached_unit(r, right);
@@ -226,7 +229,7 @@ static bool try_join(const Region *r, const Tree *left, const Tree *right, Tree 
                            : estimate_join(JOIN_INNER, left->rows, right->rows, &keys, selectivity);
     double work = attached || keys.product > 0
                       ? fmax(left->rows, right->rows) + BUILD_COST * fmin(left->rows, right->rows)
-                      : left->rows * right->rows;
+                      : rows_to_pair(left) * rows_to_pair(right);
     *tree = (Tree){left, right, left->units | right->units, fmin(fmax(rows, 1), 1e18),
                    left->cost + right->cost + work + rows};
     return true;

@@ -16,8 +16,8 @@ MUST_USE const Rel *push_filters(Optimizer *o, const Rel *rel, bool derive);
 MUST_USE const Rel *decorrelate(Optimizer *o, const Rel *rel);
 
 /* domain.c: the general way to do that. The right side is run once, beside every distinct value of the left's columns
- * that it reads, and the join matches on those values. */
-MUST_USE bool widen_by_domain(Optimizer *o, Rel *join);
+ * that it reads, and the join matches on those values. With `is_scalar`, join_scalar_aggregate is to follow. */
+MUST_USE bool widen_by_domain(Optimizer *o, Rel *join, bool is_scalar);
 /* A LEFT join of an aggregate that had no keys until it was decorrelated: where it has no row, its counts are 0. */
 MUST_USE const Rel *join_scalar_aggregate(Optimizer *o, Rel join);
 

@@ -8,7 +8,7 @@ typedef enum {
     PLAN_SCAN,      /* Columns: `paths`, as `types`. Keeps the rows where `filter`, if any, is true. */
     PLAN_EXCHANGE,  /* Columns: the input's, from every server, in any order. */
     PLAN_FILTER,    /* Columns: the input's. */
-    PLAN_PROJECT,   /* Columns: `exprs`. Each is computed only for the rows that a later operator reads. */
+    PLAN_PROJECT,   /* Columns: `exprs`. A pure one is computed only for rows that a later operator reads. */
     PLAN_AGGREGATE, /* Columns: the keys in `exprs`, then `aggregates`. Without keys there is always one row. */
     PLAN_SORT,      /* Columns: the input's, ordered by `order`; only the first `limit` rows. */
     PLAN_LIMIT,     /* Columns: the input's; `limit` rows after `offset`. */

@@ -212,7 +212,9 @@ class Generator:
         return self.aliased(compose("{1}({0})", query.sql, prefix), columns, query.rows)
 
     def source(self, view):
-        match self.rng.choice(["table"] * 10 + ["query", "query", "values", "nested"] + ["named"] * 8 * len(self.named)):
+        match self.rng.choice(
+            ["table"] * 10 + ["query", "query", "values", "nested"] + ["named"] * 8 * len(self.named)
+        ):
             case "query" if view.depth > 0:
                 return self.derived(replace(view, own=(), depth=view.depth - 1))
             case "values":
@@ -343,7 +345,9 @@ class Generator:
         test = compose("{0} > {1}", link, key) if keeps_all else "true"
         test = compose("{0} AND {1}", test, self.predicate(View(own.columns + table.columns, depth=1, pairs=300)))
         first = compose("SELECT c0::BIGINT, c1 FROM ({0}) {1}", start.sql, self.alias())
-        step = compose("SELECT {0}, {1} FROM {2} JOIN {3} ON {4} = {5} WHERE {6}", link, q, own.sql, table.sql, p, key, test)
+        step = compose(
+            "SELECT {0}, {1} FROM {2} JOIN {3} ON {4} = {5} WHERE {6}", link, q, own.sql, table.sql, p, key, test
+        )
         return replace(start, sql=compose("{0} UNION {1}{2}", first, "ALL " * keeps_all, step), rows=start.rows * 3)
 
     def statement(self):

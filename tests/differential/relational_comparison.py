@@ -74,7 +74,7 @@ def compare_relational(name, number, servers, numbers, replay, generator=Generat
                 except Exception as error:
                     error.add_note(statement)
                     raise
-                if problem :
+                if problem:
                     failures.append(f"{statement}\n{problem}")
                     break
     if failures:

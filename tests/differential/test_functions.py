@@ -148,7 +148,9 @@ def test_arrays_and_documents_that_shortcuts_could_misread(server, seed):
     scalars = [7, 77, -7, 0, 0.5, 0.05, 1e-5, 12.5, 123456789012.5, None, True, "", "7", ",7,", "[", '"', "\\", "a,b"]
 
     def draw(depth):
-        items = [draw(depth - 1) if depth and rng.random() < 0.1 else rng.choice(scalars) for _ in range(rng.randrange(9))]
+        items = [
+            draw(depth - 1) if depth and rng.random() < 0.1 else rng.choice(scalars) for _ in range(rng.randrange(9))
+        ]
         return items if depth == 2 or rng.random() < 0.5 else {f"k,{n}": item for n, item in enumerate(items)}
 
     arrays = [draw(2) for _ in range(2_000)]
