@@ -293,7 +293,7 @@ static bool merge_all(Sort *sort, Error *err) {
     const Execution *execution = sort->op.run->execution;
     const Kept *all = sort->kept;
     TRY(collect_runs(sort, err));
-    Merging merging = {sort->op.plan, execution, &sort->budget, spill_allowance(execution, 0) / 4 * 3};
+    Merging merging = {sort->op.plan, execution, &sort->budget, spill_allowance(execution, 0)};
     uint64_t count = 0;
     for (uint32_t i = 0; i < run_count(all); i++)
         count += runs_of(all)[i].rows.count + spill_size(runs_of(all)[i].stream).rows;

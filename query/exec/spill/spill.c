@@ -1,6 +1,6 @@
-/* A batch on disk, before LZ4: for each column, | u8 has NULLs | a flag for each row, if so | values |, and then the
- * text of all columns, row by row. Values of 8 bytes, and the sizes that stand for text, are | u8 width | i64 least |
- * each value's distance from it |. The list of batches stays in memory. */
+/* A batch on disk, before LZ4: for each column, | u8 has NULLs | a flag for each row, if so | numbers |, and then the
+ * text of all columns, row by row. The numbers are the values, the sizes of text, or a wide column's low and then high
+ * halves, as | u8 width in bytes | i64 least | each one's distance from it |. The list of batches stays in memory. */
 #include "query/exec/spill/spill.h"
 
 #include "base/disk.h"
@@ -18,9 +18,10 @@ enum {
     MOST_EXTENT = 4 << 20,
     LEAST_BUFFER = 2 << 10,
     MOST_BUFFER = 256 << 10,
-    COLUMN_HEAD = 2 + sizeof(int64_t),
-    LZ4_HASTE = 8,           /* Hurries over the columns that do not compress. */
-    BATCHES_LEFT_PLAIN = 15, /* After one that LZ4 did not repay. */
+    COLUMN_HEAD = 3 + 2 * sizeof(int64_t), /* At most. */
+    OVERRUN = sizeof(int64_t),             /* Numbers of any width are moved as whole words. */
+    LZ4_HASTE = 8,                         /* Hurries over the columns that do not compress. */
+    BATCHES_LEFT_PLAIN = 15,               /* After one that LZ4 did not repay. */
 };
 
 struct SpillFile {
@@ -188,40 +189,22 @@ static bool store_batch(SpillStream *stream, Worker *worker, Bytes stored, size_
     return true;
 }
 
-/* With a constant `width`, each copy compiles to one move. */
-INLINE void narrow(char *restrict to, const int64_t *values, uint32_t count, uint64_t least, size_t width) {
-    for (size_t i = 0; i < count; i++) memcpy(to + i * width, &(uint64_t){(uint64_t)values[i] - least}, width);
-}
-
-INLINE void widen(int64_t *restrict values, const char *from, uint32_t count, uint64_t least, size_t width) {
-    for (size_t i = 0; i < count; i++) {
-        uint64_t distance = 0;
-        memcpy(&distance, from + i * width, width);
-        values[i] = (int64_t)(least + distance);
-    }
-}
-
-#define WITH_CONSTANT_WIDTH(width, function, ...) \
-    ((width) == 1   ? function(__VA_ARGS__, 1)    \
-     : (width) == 2 ? function(__VA_ARGS__, 2)    \
-     : (width) == 4 ? function(__VA_ARGS__, 4)    \
-                    : function(__VA_ARGS__, 8))
-
-static char *put_numbers(char *at, const int64_t *values, uint32_t count) {
-    int64_t least = ~engine_kernels()->greatest(values, -1, count);
-    uint64_t span = (uint64_t)engine_kernels()->greatest(values, 0, count) - (uint64_t)least;
-    size_t width = span <= UINT8_MAX ? 1 : span <= UINT16_MAX ? 2 : span <= UINT32_MAX ? 4 : 8;
+static char *put_numbers(char *restrict at, const int64_t *values, uint32_t count) {
+    uint64_t least = ~(uint64_t)engine_kernels()->greatest(values, -1, count);
+    size_t width = DIVIDE_UP(bit_width((uint64_t)engine_kernels()->greatest(values, 0, count) - least), 8);
     *at++ = (char)width;
-    store64(at, (uint64_t)least);
+    store64(at, least);
     at += sizeof least;
-    WITH_CONSTANT_WIDTH(width, narrow, at, values, count, (uint64_t)least);
-    return at + width * count;
+    for (uint32_t i = 0; i < count; i++, at += width) store64(at, (uint64_t)values[i] - least);
+    return at;
 }
 
-static const char *get_numbers(const char *at, int64_t *values, uint32_t count) {
-    size_t width = (uint8_t)*at++;
-    WITH_CONSTANT_WIDTH(width, widen, values, at + sizeof(uint64_t), count, load64(at));
-    return at + sizeof(uint64_t) + width * count;
+static const char *get_numbers(const char *at, int64_t *restrict values, uint32_t count) {
+    unsigned width = (uint8_t)*at++;
+    uint64_t least = load64(at), mask = low_bits(width * 8);
+    at += sizeof least;
+    for (uint32_t i = 0; i < count; i++, at += width) values[i] = (int64_t)(least + (load64(at) & mask));
+    return at;
 }
 
 static char *buffered_flags(const SpillStream *stream) {
@@ -237,8 +220,9 @@ static size_t encode(const SpillStream *stream, char *out) {
         size_t width = buffered_width(stream->types[c]);
         *at++ = (char)has_nulls;
         if (has_nulls) at = mempcpy(at, flags, stream->count);
-        at = width == sizeof(Int128) ? mempcpy(at, values, width * stream->count)
-                                     : put_numbers(at, (const void *)values, stream->count);
+        at = put_numbers(at, (const void *)values, stream->count);
+        if (width == sizeof(Int128))
+            at = put_numbers(at, (const int64_t *)(const void *)values + stream->capacity, stream->count);
         values += width * stream->capacity;
     }
     return (size_t)((char *)mempcpy(at, buffered_text(stream), stream->text_size) - out);
@@ -247,7 +231,8 @@ static size_t encode(const SpillStream *stream, char *out) {
 /* Once encoded, the rows leave their buffer free for the compressed form. */
 static bool write_buffer(SpillStream *stream, Worker *worker, Error *err) {
     if (!stream->count) return true;
-    size_t room = (size_t)COLUMN_HEAD * stream->column_count + stream->row_size * stream->count + stream->text_size;
+    size_t room =
+        (size_t)COLUMN_HEAD * stream->column_count + stream->row_size * stream->count + stream->text_size + OVERRUN;
     if (room > LZ4_MAX_INPUT_SIZE) return error_set(err, ERR_LIMIT, "cannot spill a row of %zu bytes", room);
     char *plain = memory_alloc(budget_of(stream), room, err);
     TRY(plain);
@@ -300,7 +285,10 @@ static void measure_text(const SpillStream *stream, const Piece *piece, uint32_t
     memset(sizes, 0, sizeof *sizes * count);
     for (uint32_t c = 0; c < stream->column_count; c++)
         if (type_layout(stream->types[c]) == LAYOUT_TEXT)
-            for (uint32_t i = 0; i < count; i++) sizes[i] += text_size_at(&piece->columns[c], row_at(piece, i));
+            for (uint32_t i = 0; i < count; i++) {
+                sizes[i] += text_size_at(&piece->columns[c], row_at(piece, i));
+                __builtin_prefetch(piece->columns[c].texts[row_at(piece, i)].data);
+            }
 }
 
 /* `places` say where each row's text goes, and are used up. */
@@ -310,7 +298,7 @@ static void buffer_rows(SpillStream *stream, const Piece *piece, uint32_t count,
         const Vector *column = &piece->columns[c];
         Layout layout = type_layout(stream->types[c]);
         size_t width = buffered_width(stream->types[c]);
-        char *to = values + width * stream->count;
+        char *to = values + sizeof(int64_t) * stream->count;
         ASSERT(!column->dictionary);
         if (!column->nulls) memset(flags, 0, count);
         for (uint32_t i = 0; column->nulls && i < count; i++) flags[i] = (char)column->nulls[row_at(piece, i)];
@@ -321,11 +309,16 @@ static void buffer_rows(SpillStream *stream, const Piece *piece, uint32_t count,
                 copy_bytes(text + places[i], column->texts[row_at(piece, i)].data, size);
                 places[i] += size;
             }
-        } else if (!piece->rows) {
-            memcpy(to, (const char *)column->data + width * piece->first, width * count);
         } else if (layout == LAYOUT_WIDE) {
-            for (size_t i = 0; i < count; i++)
-                memcpy(to + i * width, &column->wides[piece->rows[piece->first + i]], sizeof(Int128));
+            /* The low half counts as signed, so that the high half of a small negative number is 0 too. */
+            for (size_t i = 0; i < count; i++) {
+                Uint128 wide = (Uint128)column->wides[row_at(piece, (uint32_t)i)];
+                store64(to + i * sizeof(int64_t), (uint64_t)wide);
+                store64(to + (i + stream->capacity) * sizeof(int64_t),
+                        (uint64_t)((wide - (Uint128)(int64_t)wide) >> 64));
+            }
+        } else if (!piece->rows) {
+            memcpy(to, column->integers + piece->first, width * count);
         } else {
             const uint32_t *rows = piece->rows + piece->first;
             for (size_t i = 0; i < count; i++) store64(to + i * sizeof(int64_t), load64(&column->integers[rows[i]]));
@@ -386,8 +379,10 @@ static bool decode(const SpillStream *stream, char *plain, uint32_t count, Arena
             at += count;
         }
         if (layout == LAYOUT_WIDE) {
-            memcpy(column->data, at, sizeof(Int128) * count);
-            at += sizeof(Int128) * count;
+            int64_t low[VECTOR_ROWS], high[VECTOR_ROWS];
+            at = get_numbers(get_numbers(at, low, count), high, count);
+            for (uint32_t i = 0; i < count; i++)
+                column->wides[i] = (Int128)(((Uint128)high[i] << 64) + (Uint128)low[i]);
         } else if (layout == LAYOUT_TEXT) {
             int64_t sizes[VECTOR_ROWS];
             at = get_numbers(at, sizes, count);
@@ -418,7 +413,7 @@ static bool load_batch(const SpillFile *file, const StoredBatch *batch, char *st
 bool spill_read(const SpillStream *stream, uint32_t number, Arena *arena, Batch *batch, Error *err) {
     ASSERT(number < stream->size.batches);
     const StoredBatch *found = &stored_batches(stream)[number];
-    char *plain = arena_alloc(arena, found->plain_size, err);
+    char *plain = arena_alloc(arena, (size_t)found->plain_size + OVERRUN, err);
     TRY(plain && execution_check(stream->file->execution, err));
     char *stored =
         found->stored_size == found->plain_size ? plain : memory_alloc(arena->budget, found->stored_size, err);

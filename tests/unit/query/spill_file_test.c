@@ -21,7 +21,7 @@ static Value value_at(uint32_t column, uint64_t row) {
     if (type_layout(value.type) == LAYOUT_TEXT)
         value.text = (Bytes){letters + random % LONGEST_TEXT, (random >> 32) % (random % 500 ? 20 : LONGEST_TEXT)};
     else if (value.type.id == TYPE_DECIMAL)
-        value.wide = (Int128)(int64_t)random * 1000;
+        value.wide = (Int128)((int64_t)random >> stretch % 64) * 1000;
     else if (value.type.id == TYPE_DOUBLE)
         value.real = (double)random;
     else
