@@ -3,13 +3,7 @@
 import random
 
 from differential.relational import Generator
-from differential.relational_comparison import (
-    DUCKDB_SETTINGS,
-    ORDERED_BY_CONSTANTS,
-    SIZES,
-    answerable_query,
-    load_related_tables,
-)
+from differential.relational_comparison import DUCKDB_SETTINGS, SIZES, answerable_query, load_related_tables
 from harness.answers import difference, open_duckdb
 from harness.client import VarveError
 
@@ -31,7 +25,7 @@ def test_random_relational_queries_with_little_memory(seed, full, start_server):
                 try:
                     result = server.sql(query.varve, **options)
                 except VarveError as error:
-                    if ORDERED_BY_CONSTANTS in error.message or error.code == "memory":
+                    if  error.code == "memory":
                         break
                     error.add_note(f"{query.varve}\noptions: {options}")
                     raise
