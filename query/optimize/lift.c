@@ -129,7 +129,8 @@ static const Rel *lift_named(Optimizer *o, const Plan *named, const Scope *scope
     bool keeps = false;
     if (named->right || o->options.keep_named_rows || !is_repeatable(query)) TRY(can_keep(o, query, &keeps));
     if (!keeps) return !named->right || refuse_correlated(o, named) ? query : NULL;
-    TRY(keep(o, named->kept, KEPT_ALL, query, *columns) && (!named->right || keep_step(o, named, scope)));
+    TRY(keep(o, named->kept, named->right ? KEPT_SO_FAR : KEPT_ALL, query, *columns) &&
+        (!named->right || keep_step(o, named, scope)));
     return lift_kept(o, named, columns);
 }
 
