@@ -2,9 +2,12 @@
 
 #include "base/memory.h"
 #include "base/meter.h"
+#include "base/patience.h"
 
 #include <pthread.h>
 #include <sched.h>
+
+_Thread_local const Patience *thread_patience;
 
 typedef struct {
     _Atomic size_t next;
@@ -15,7 +18,8 @@ typedef struct Job {
     struct Job *next;
     PoolTask task;
     void *context;
-    Meter *meter; /* The caller's. */
+    Meter *meter; /* The caller's, as is the next. */
+    const Patience *patience;
     uint32_t stretch_count;
     _Atomic uint32_t helpers; /* Pool threads inside the job; changed under the pool's lock. */
     _Atomic bool failed;
@@ -80,6 +84,7 @@ static void *help(void *argument) {
         list_last(pool, job);
         job->helpers++;
         pthread_mutex_unlock(&pool->lock);
+        thread_patience = job->patience;
         meter_use(job->meter && worker < job->meter->lane_count ? job->meter : NULL);
         bool more = run_next(job, worker);
         while (more && pool->job_count <= 1) more = run_next(job, worker);
@@ -146,6 +151,7 @@ bool pool_run(Pool *pool, size_t count, PoolTask task, void *context, Error *err
     Job job = {.task = task,
                .context = context,
                .meter = metering.meter,
+               .patience = thread_patience,
                .stretch_count = (uint32_t)MIN(count, pool->thread_count),
                .err = err};
     for (size_t i = 0; i < job.stretch_count; i++) {

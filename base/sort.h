@@ -17,6 +17,7 @@ typedef struct {
 
 /* Negative when the column puts its row before the row of `other`, which is flat and of its type; 0 for a tie. */
 int sort_compare(const SortColumn *column, uint32_t row, const Vector *other, uint32_t other_row);
-/* Fills `order` with the rows from 0 to count - 1, as the columns order them. Takes 16 bytes a row meanwhile. */
+/* Fills `order` with the rows from 0 to count - 1, as the columns order them. Takes 16 bytes a row meanwhile, and heeds
+ * thread_patience. */
 MUST_USE bool sort_rows(const SortColumn *columns, uint32_t column_count, uint32_t count, Budget *budget,
                         uint32_t *order, Error *err);

@@ -3,6 +3,8 @@
  * rest of their keys. */
 #include "base/sort.h"
 
+#include "base/patience.h"
+
 #include <stdlib.h>
 
 enum {
@@ -110,7 +112,20 @@ typedef struct {
     uint32_t column_count;
     unsigned row_bits;
     uint64_t *spare;
+    size_t unchecked_rows;
+    bool stopped;
+    Error *err;
 } Sorter;
+
+/* Before each pass over that many rows. */
+static bool may_go_on(Sorter *sorter, size_t rows) {
+    enum { ROWS_BETWEEN_CHECKS = 1 << 16 };
+    if (!sorter->stopped && (sorter->unchecked_rows += rows) >= ROWS_BETWEEN_CHECKS) {
+        sorter->unchecked_rows = 0;
+        sorter->stopped = thread_patience && !thread_patience->check(thread_patience->context, sorter->err);
+    }
+    return !sorter->stopped;
+}
 
 /* Rows that tie so far. */
 typedef struct {
@@ -242,12 +257,12 @@ static void sort_few_rows(const Comparer *by, uint64_t *words, size_t count) {
 }
 
 /* Sorts by as much of the keys as one word takes, and returns what is left of them. */
-static Level sort_by_word(const Sorter *sorter, const Ties *ties, Level level) {
+static Level sort_by_word(Sorter *sorter, const Ties *ties, Level level) {
     enum { LEAST_ROOM = 8 + LENGTH_BITS };
     const unsigned whole_room = 64 - sorter->row_bits;
     unsigned room = whole_room;
     for (size_t i = 0; i < ties->count; i++) ties->words[i] &= ties->row_mask;
-    while (level.column < sorter->column_count && room >= LEAST_ROOM) {
+    while (level.column < sorter->column_count && room >= LEAST_ROOM && may_go_on(sorter, ties->count)) {
         const SortColumn *column = &sorter->columns[level.column];
         const Vector *values = &column->values;
         if (values->type.id >= TYPE_ARRAY) {
@@ -267,17 +282,17 @@ static Level sort_by_word(const Sorter *sorter, const Ties *ties, Level level) {
                 : load_numbers(values, ties, level, sorter->spare);
         if (add_keys(sorter, ties, column->descending, &room)) level = after;
     }
-    sort_words(ties->words, sorter->spare, ties->count, sorter->row_bits + room);
+    if (may_go_on(sorter, ties->count)) sort_words(ties->words, sorter->spare, ties->count, sorter->row_bits + room);
     return level;
 }
 
 /* Loops on the one run that may be more than half of the rows and recurses on the others, to bound the depth. */
-static void sort_from(const Sorter *sorter, Level level, Ties ties) {
+static void sort_from(Sorter *sorter, Level level, Ties ties) {
     while (ties.count > FEW_ROWS) {
         level = sort_by_word(sorter, &ties, level);
-        if (level.column == sorter->column_count) return;
+        if (level.column == sorter->column_count || sorter->stopped) return;
         Ties largest = {ties.words, ties.row_mask};
-        for (size_t i = 1; i < ties.count; i++) {
+        for (size_t i = 1; i < ties.count && !sorter->stopped; i++) {
             if ((ties.words[i - 1] ^ ties.words[i]) > ties.row_mask) continue;
             Ties run = {ties.words + i - 1, ties.row_mask, 1};
             for (; i < ties.count && (*run.words ^ ties.words[i]) <= ties.row_mask; i++) run.count++;
@@ -299,8 +314,9 @@ bool sort_rows(const SortColumn *columns, uint32_t column_count, uint32_t count,
     Ties all = {memory_alloc(budget, size, err), low_bits(row_bits), count};
     TRY(all.words);
     for (uint32_t i = 0; i < count; i++) all.words[i] = i;
-    sort_from(&(Sorter){columns, column_count, row_bits, all.words + count}, (Level){0}, all);
+    Sorter sorter = {columns, column_count, row_bits, all.words + count, .err = err};
+    sort_from(&sorter, (Level){0}, all);
     for (uint32_t i = 0; i < count; i++) order[i] = row_of(&all, i);
     memory_free(budget, all.words, size);
-    return true;
+    return !sorter.stopped;
 }

@@ -151,7 +151,7 @@ static void retire(Query *query, const Error *failure) {
     if (failure) {
         record.code = failure->code;
         record.error = bytes_of(failure->message);
-        if (may_hold_secret(query->request)) {
+        if (may_hold_secret(query->request) || sql_may_hold_secret(record.error)) {
             text_put_hidden(&hidden, record.error);
             record.error = buffer_bytes(&hidden);
         }

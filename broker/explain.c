@@ -202,7 +202,7 @@ static bool put_operator(Walk *walk, const Plan *plan, uint32_t depth, Bytes lin
     walk->is_cut |= out->size > MOST_OPERATORS_JSON;
     if (walk->is_cut) return true;
     buffer_printf(out, "%s{\"depth\":%u", walk->count++ ? "," : "", depth);
-    if (walk->hides_text)
+    if (walk->hides_text || sql_may_hold_secret(line)) /* A view's text is not the statement's. */
         text_put_hidden(&text, line);
     else
         buffer_append(&text, line.data, line.size);

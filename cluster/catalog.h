@@ -4,6 +4,7 @@
  * left alone. Any thread may take a Snapshot and read all that it leads to, with no lock, until it releases it.
  * A file is deleted only once no Snapshot names it. */
 #pragma once
+#include "base/patience.h"
 #include "cluster/stream_entry.h"
 #include "segment/segment.h"
 
@@ -162,12 +163,6 @@ INLINE void snapshot_cleanup(const Snapshot **snapshot) { snapshot_release(*snap
 
 /* From a bounded cache, where a hit takes only the entry's own lock. Release the result before the Snapshot. */
 MUST_USE Segment *catalog_open_segment(Catalog *catalog, SegmentEntry *entry, Error *err);
-/* Asked now and then during a wait, which it ends by failing. */
-typedef struct {
-    bool (*check)(const void *context, Error *err);
-    const void *context;
-} Patience;
-
 /* The same for all of them or none. Those that this node lacks are fetched side by side. `patience` may be NULL. */
 MUST_USE bool catalog_open_segments(Catalog *catalog, SegmentEntry *const *entries, uint32_t count,
                                     const Patience *patience, Segment **segments, Error *err);

@@ -1,5 +1,6 @@
 /* query/execution.h: one run of a plan, and the interfaces through which it reaches data and its reader. */
 #pragma once
+#include "base/patience.h"
 #include "query/plan/plan.h"
 #include "segment/segment.h"
 
@@ -52,5 +53,7 @@ struct Execution {
 MUST_USE bool plan_run(const Plan *plan, Execution *execution, RowSink *sink, Error *err);
 /* ERR_TIMEOUT, ERR_CANCELLED or the overseer's error when the run should stop. Any thread may ask. */
 MUST_USE bool execution_check(const Execution *execution, Error *err);
+/* The same check, for code that knows nothing of executions. */
+Patience execution_patience(const Execution *execution);
 /* Evaluates an expression that reads no column. Text in the result is in `arena`. */
 MUST_USE bool expr_fold(const Expr *expr, CallContext *calls, Arena *arena, Value *value, Error *err);

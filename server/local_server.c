@@ -31,8 +31,6 @@ static bool give_views(const SegmentSet *set, const Plan *scan, Arena *arena, Se
     return true;
 }
 
-static bool check_execution(const void *execution, Error *err) { return execution_check(execution, err); }
-
 static bool give_segments(TableSource *source, Execution *execution, const Plan *scan, Segment *const **segments,
                           uint32_t *count, Error *err) {
     Scans *scans = (Scans *)source;
@@ -41,7 +39,7 @@ static bool give_segments(TableSource *source, Execution *execution, const Plan 
     *count = set->sealed_count + set->live_count;
     OpenSegments *open = ARENA_NEW(&scans->arena, OpenSegments, err);
     TRY(open && (*segments = open->segments = ARENA_ARRAY(&scans->arena, Segment *, *count, err)));
-    Patience patience = {check_execution, execution};
+    Patience patience = execution_patience(execution);
     TRY(catalog_open_segments(scans->catalog, set->sealed, set->sealed_count, &patience, open->segments, err));
     open->count = set->sealed_count;
     TRY(arena_defer(&scans->arena, close_segments, open, err));

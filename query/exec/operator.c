@@ -12,6 +12,10 @@ bool execution_check(const Execution *execution, Error *err) {
     return error_hint(err, "raise the \"timeout_ms\" option");
 }
 
+static bool check_execution(const void *execution, Error *err) { return execution_check(execution, err); }
+
+Patience execution_patience(const Execution *execution) { return (Patience){check_execution, execution}; }
+
 bool rows_subset(const Rows *rows, const uint32_t *places, uint32_t count, Rows *out, Error *err) {
     Rows subset = *rows;
     if (count < rows->set.count) {
@@ -80,6 +84,8 @@ bool operator_open(Operator *op, const Shape *input, Error *err) {
 }
 
 bool operator_push(Operator *op, const Rows *rows, Error *err) {
+    const Execution *execution = op->run->execution;
+    if (UNLIKELY(execution->cancelled && *execution->cancelled)) return execution_check(execution, err);
     AUTO(meter_restore) Meter *pusher = meter_use(op->meter);
     if (pusher && pusher != op->meter) pusher->lanes[metering.lane].rows += rows->set.count;
     return op->kind->push(op, rows, err);

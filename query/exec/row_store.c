@@ -1,5 +1,7 @@
 #include "query/exec/row_store.h"
 
+#include "base/patience.h"
+
 bool row_store_start(RowStore *store, const Type *types, uint32_t column_count, Budget *budget, Error *err) {
     *store = (RowStore){.arena = arena_make(budget), .column_count = column_count};
     TRY(store->columns = ARENA_ZEROS(&store->arena, Vector, column_count, err));
@@ -49,6 +51,7 @@ bool row_store_own_text(RowStore *store, uint32_t column, uint32_t first, Error 
     char *at = arena_alloc(&store->arena, size, err);
     TRY(at);
     for (size_t i = first; i < count; at += texts[i++].size) {
+        TRY(patience_lasts(i - first, err));
         if (i + PREFETCH_DISTANCE < count) __builtin_prefetch(texts[i + PREFETCH_DISTANCE].data);
         copy_bytes(at, texts[i].data, texts[i].size);
         texts[i].data = at;

@@ -174,7 +174,10 @@ bool plan_run(const Plan *plan, Execution *execution, RowSink *sink, Error *err)
     Profile *profile = execution->profile;
     AUTO(meter_restore) Meter *outer = meter_use(NULL);
     if (profile && !profile->depth++) profile->root = plan;
+    const Patience *outer_patience = thread_patience, patience = execution_patience(execution);
+    thread_patience = &patience;
     bool ran = run_plan(plan, execution, sink, err);
+    thread_patience = outer_patience;
     if (profile) profile->depth--;
     return ran;
 }

@@ -162,3 +162,10 @@ def test_secrets_are_not_remembered(loaded, sql, parameters):
     profile = loaded.get("/queries/guarded/profile")
     assert profile["sql"][:6] == sql[:6]
     assert "hunter2" not in str(profile) + str(loaded.rows("SELECT * FROM sys.queries"))
+
+
+def test_a_views_secret_is_not_remembered(loaded):
+    loaded.sql("CREATE VIEW signed AS SELECT n FROM t WHERE k = 'https://user:hunter2@host/'")
+    assert "hunter2" not in str(profile_of(loaded, "SELECT * FROM signed")) + str(
+        loaded.rows("SELECT * FROM sys.queries")
+    )

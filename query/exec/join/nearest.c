@@ -1,5 +1,6 @@
 #include "query/exec/join/nearest.h"
 
+#include "base/patience.h"
 #include "base/sort.h"
 
 /* Each row's key, as the first row that has it; 0 for a row that is not in the index. */
@@ -8,6 +9,7 @@ static bool list_keys(const JoinIndex *index, const Vector *values, uint32_t cou
     KeyValues *keys = ARENA_ARRAY(arena, KeyValues, index->key_count, err);
     TRY(keys && vector_make(out, TYPE(BIGINT), count, arena, err));
     for (uint32_t first = 0; first < count; first += VECTOR_ROWS) {
+        TRY(patience_lasts(first + VECTOR_ROWS - 1, err));
         uint32_t found[VECTOR_ROWS], taken = MIN(count - first, VECTOR_ROWS);
         for (uint32_t k = 0; k < index->key_count; k++) {
             KeyValues held = index->keys[k].held;
@@ -36,6 +38,7 @@ bool nearest_build(Nearest *nearest, const JoinIndex *index, Vector values, uint
     SortColumn columns[] = {{vector_slice(&keys, 1)}, {vector_slice(&values, 1), order & COMPARE_GREATER}};
     TRY(sort_rows(columns, COUNT_OF(columns), count, arena->budget, nearest->rows, err));
     for (uint32_t place = 0, before = 0; place < count; before = nearest->rows[place++]) {
+        TRY(patience_lasts(place, err));
         int64_t key = keys.integers[++nearest->rows[place]];
         if (!key) continue;
         if (key == keys.integers[before])

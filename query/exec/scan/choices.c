@@ -7,15 +7,17 @@ static Access access_of(const Match *match) {
 }
 
 static bool stores(const SegmentField *field, const Column *column) {
-    for (uint32_t i = 0; field && i < field->column_count; i++)
-        if (&field->columns[i] == column) return true;
-    return false;
+    return field && ((uintptr_t)column - (uintptr_t)field->columns) / sizeof *column < field->column_count;
 }
 
 void scan_note_choices(ScanChoices *choices, const FilterNode *filter, const SegmentSource *source) {
-    if (filter->kind == FILTER_EVALUATE) choices->evaluates = true;
-    for (uint32_t i = 0; filter->kind == FILTER_MATCH && i < source->plan->column_count; i++)
-        if (stores(source->fields[i], filter->match.column)) choices->access[i] |= (uint8_t)access_of(&filter->match);
-    for (uint32_t i = 0; (filter->kind == FILTER_AND || filter->kind == FILTER_OR) && i < filter->child_count; i++)
-        scan_note_choices(choices, filter->children[i], source);
+    if (filter->kind == FILTER_EVALUATE) {
+        choices->evaluates = true;
+    } else if (filter->kind == FILTER_MATCH) {
+        uint32_t column = 0, count = source->plan->column_count;
+        while (column < count && !stores(source->fields[column], filter->match.column)) column++;
+        if (column < count) choices->access[column] |= (uint8_t)access_of(&filter->match);
+    } else if (filter->kind == FILTER_AND || filter->kind == FILTER_OR) {
+        for (uint32_t i = 0; i < filter->child_count; i++) scan_note_choices(choices, filter->children[i], source);
+    }
 }

@@ -10,7 +10,7 @@
 enum {
     RUN_ROWS = 128 << 10,
     RUN_BYTES = 16 << 20,
-    LARGE_RUN_FACTOR = 4, /* Nothing stops a query while it sorts a run, so even large ones have a bound. */
+    LARGE_RUN_FACTOR = 4, /* Nothing stops a query while it copies a run, so even large ones have a bound. */
     LEAST_RUN_BYTES = 64 << 10,
     ROWS_WORTH_THREADS = 48 << 10,
 };

@@ -227,12 +227,22 @@ static int64_t total_through(Fixture *fixture, ExchangeKind kind) {
     Plan gather = {PLAN_EXCHANGE, &all, NULL, scan.types, 1};
     uint32_t places[] = {0, 1, 2};
     Hand hands[] = {{0, places, 1}, {0, places + 1, 1}, {0, places + 2, 1}};
+    Admission admission;
+    admission_start(fixture->parts.admission = &admission, parts->budget, 0, 0, NULL);
+    Budget budget = {parts->budget, SIZE_MAX};
+    Ticket ticket = {.admission = &admission, .budget = &budget, .heavy_after_us = INT64_MAX};
+    ticket_open(&ticket, 0);
     FragmentService service;
     fragment_service_start(&service, parts);
     QueryOptions options = options_default();
-    Scatter scatter = {
-        &service, NULL, &options, &(Execution){.budget = parts->budget}, &arena, &(Restart){0}, &(ResultSummary){0},
-        members};
+    Scatter scatter = {&service,
+                       NULL,
+                       &options,
+                       &(Execution){.budget = &budget, .overseer = &ticket.overseer},
+                       &arena,
+                       &(Restart){0},
+                       &(ResultSummary){0},
+                       members};
     Reading reading = {
         &scan, {snapshot_table(snapshot, "t")}, .dealer.places = places, .deal = {hands, .hand_count = 3}};
     TallySink sink = {{tally_rows}};
@@ -240,6 +250,7 @@ static int64_t total_through(Fixture *fixture, ExchangeKind kind) {
                           &sink.sink, &fixture->err));
     assert_int_equal(service.exchanges.offered.size, 0);
     fragment_service_stop(&service);
+    admission_stop(&admission);
     return sink.tally.total;
 }
 

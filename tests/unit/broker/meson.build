@@ -1,1 +1,1 @@
-unit_tests += files('broker_test.c', 'result_text_test.c')
+unit_tests += files('admission_test.c', 'broker_test.c', 'result_text_test.c')
