@@ -152,6 +152,13 @@ bool disk_scratch_read(int descriptor, uint64_t offset, void *to, size_t size, E
     return true;
 }
 
+bool disk_scratch_map(int descriptor, uint64_t size, Bytes *mapping, Error *err) {
+    void *data = injected_failure() ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
+    if (data == MAP_FAILED) return error_system(err, "could not map a temporary file");
+    *mapping = (Bytes){data, size};
+    return true;
+}
+
 void disk_scratch_free(int descriptor, uint64_t offset, uint64_t size) {
     fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
 }

@@ -36,6 +36,8 @@ void disk_unmap(Bytes mapping);
 MUST_USE bool disk_scratch_create(const char *folder, int *descriptor, Error *err);
 MUST_USE bool disk_scratch_write(int descriptor, uint64_t offset, Bytes bytes, Error *err);
 MUST_USE bool disk_scratch_read(int descriptor, uint64_t offset, void *to, size_t size, Error *err);
+/* Its first bytes, for reading, until disk_unmap. */
+MUST_USE bool disk_scratch_map(int descriptor, uint64_t size, Bytes *mapping, Error *err);
 /* Gives the space back, where the file system can do that before the file is closed. */
 void disk_scratch_free(int descriptor, uint64_t offset, uint64_t size);
 

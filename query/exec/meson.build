@@ -1,6 +1,7 @@
 sources += files(
   'aggregate/accumulator.c',
   'aggregate/aggregate.c',
+  'aggregate/contenders.c',
   'aggregate/group_keys.c',
   'aggregate/group_memory.c',
   'aggregate/group_table.c',
@@ -11,6 +12,7 @@ sources += files(
   'aggregate/results.c',
   'aggregate/spilled_groups.c',
   'aggregate/summaries/comoments.c',
+  'aggregate/summaries/key_file.c',
   'aggregate/summaries/list.c',
   'aggregate/summaries/sketch.c',
   'aggregate/summaries/tally.c',

@@ -6,6 +6,8 @@ import random
 import statistics
 from collections import defaultdict
 
+import pytest
+
 WAYS = [{}, {"wire_fragments": True}, {"wire_fragments": True, "exchange_rows": 0}]
 
 
@@ -55,6 +57,28 @@ def test_repeated_values_are_counted_rather_than_kept(server):
     assert exact == 1999 * 1000003
     assert math.isclose(near, 2_000_000, rel_tol=0.004)
     assert result.stats["peak_memory_bytes"] < 4_000_000 * 8 / 4
+
+
+@pytest.mark.parametrize("key", ["0", "a.i % 2", "a.i % 30", "a.i", "a.i * 100 + b.i % 100"])
+def test_percentiles_of_more_values_than_the_budget_holds(start_server, key):
+    server = start_server("--threads", "2")
+    push_in_parts(server, [{"i": i} for i in range(1_000)])
+    found = "percentile_disc((a.i * 1000 + b.i) * 7919 % 1000003, ARRAY[0, 0.5, 0.999])"
+    groups = f"SELECT {found} p FROM t a, t b" + ("" if key == "0" else f" GROUP BY {key}")
+    sql = f"SELECT count(*), sum(p[1]), sum(p[2]), sum(p[3]) FROM ({groups})"
+    plain, spilled = server.sql(sql), server.sql(sql, memory="4MiB")
+    assert spilled.rows == plain.rows
+    assert spilled.stats["spilled_bytes"] and not plain.stats["spilled_bytes"]
+
+
+def test_other_summaries_spill_with_their_groups(server):
+    push_in_parts(server, [{"i": i, "s": f"text {i % 37}"} for i in range(300)])
+    row = """string_agg(b.s, '' ORDER BY b.i DESC), mode(b.s), approx_count_distinct(b.i), arg_max(b.s, b.i * a.i),
+             round(regr_slope(b.i * 3, b.i), 6), bit_xor(b.i), window_funnel(50, b.i, b.i % 7 = 0, b.i % 11 = 0)"""
+    sql = f"SELECT sum(xxhash64(text)) FROM (SELECT concat_ws('|', {row}) text FROM t a, t b GROUP BY a.i, b.i % 10)"
+    plain, spilled = server.sql(sql), server.sql(sql, memory="4MiB")
+    assert spilled.rows == plain.rows
+    assert spilled.stats["spilled_bytes"] and not plain.stats["spilled_bytes"]
 
 
 def test_funnels_find_the_longest_chain(server):

@@ -7,7 +7,7 @@ enum { FEW_KEYS = 16, MOST_BUCKET_BITS = 12, KEYS_WORTH_NO_COPY = 1 << 16 };
 
 /* The keys from `low` to `low + span`, and the ranks that fall among them. */
 typedef struct {
-    const char *keys; /* Others may be among them, but only when there are KEYS_WORTH_NO_COPY. */
+    const char *keys; /* Others may be among them, but only when there are more than FEW_KEYS. */
     uint32_t key_count, counted_count, rank_count;
     const Counted *counted; /* In order. */
     uint64_t low, span;
@@ -81,13 +81,15 @@ static uint32_t divide(const Part *whole, Buckets buckets, const uint32_t *sizes
     return count;
 }
 
-/* One far value can leave most keys in one bucket. That part reads them where they are. */
+/* One far value can leave most keys in one bucket. That part, and one too large for memory, reads them where they are.
+ */
 static bool give_keys(const Part *whole, Buckets buckets, Part *parts, uint32_t count, Arena *scratch, Error *err) {
     int64_t **next = ARENA_ZEROS(scratch, int64_t *, buckets.count + 1, err);
     bool any = false;
     TRY(next);
     for (Part *part = parts; part < parts + count; part++) {
-        if (part->key_count >= MAX(KEYS_WORTH_NO_COPY, whole->key_count / 8)) {
+        bool fits = part->key_count <= FEW_KEYS || part->key_count * sizeof(int64_t) < budget_room(scratch->budget) / 4;
+        if (!fits || part->key_count >= MAX(KEYS_WORTH_NO_COPY, whole->key_count / 8)) {
             part->keys = whole->keys;
             part->key_count = whole->key_count;
             continue;

@@ -20,8 +20,8 @@ bool tally_open(Bytes summary, Tally *tally, Error *err) {
     if (trailer % sizeof(uint32_t) || counted_count > size / sizeof(Counted)) return summary_malformed(err);
     size_t key_count = size / sizeof(int64_t) - 2 * counted_count;
     if (key_count + counted_count > INT32_MAX) return too_many_values(err);
-    const char *keys = counted_count ? summary.data + counted_count * sizeof(Counted) : summary.data;
-    *tally = (Tally){summary.data, keys, (uint32_t)counted_count, (uint32_t)key_count, key_count};
+    const char *counted = counted_count ? summary.data + key_count * sizeof(int64_t) : NULL;
+    *tally = (Tally){counted, summary.data, (uint32_t)counted_count, (uint32_t)key_count, key_count};
     for (size_t i = 0; i < counted_count; i++) TRY(add_count(counted_at(tally, i).count, &tally->total, err));
     return true;
 }

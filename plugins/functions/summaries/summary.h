@@ -1,7 +1,7 @@
 /* plugins/functions/summaries/summary.h: the BINARY values that accumulators give, merge and are finished from.
  * They cross the wire and spill files, so every reader checks them. Nothing in them is aligned.
  *
- *   tally       | i64 key[] |   or   | Counted[n] | i64 key[] | u32 n |       A key may be there many times.
+ *   tally       | i64 key[] |   or   | i64 key[] | Counted[n] | u32 n |       A key may be there many times.
  *   text tally  | varint count | varint size | bytes |, once for each value   A wide DECIMAL is its 16 bytes.
  *   list        | u32 size | bytes |, for each item in order
  *   sketch      | u64 hash[at most SKETCH_MOST_HASHES] |   or   | u8 register[SKETCH_REGISTERS] |

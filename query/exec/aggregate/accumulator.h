@@ -1,14 +1,21 @@
 /* query/exec/aggregate/accumulator.h: the running state of one aggregate in each group, as 64-bit words.
  * Every state starts as zeros, and no update ever sees a NULL. */
 #pragma once
-#include "query/plan/plan.h"
+#include "query/execution.h"
+
+/* Lets a state that has grown large move to disk by itself, where spilling whole groups would not help. */
+typedef struct {
+    const Execution *execution;
+    uint64_t *spilled_bytes;
+} Outlet;
 
 /* Where a batch's rows belong: the state of row i starts at words + groups[i], or with no `groups` at words. */
 typedef struct {
     uint64_t *words;
     const uint32_t *groups;
     uint32_t count;
-    uint32_t few_stride; /* If not 0, each of `groups` is this times a number from 1 to FEW_GROUPS. */
+    uint32_t few_stride;  /* If not 0, each of `groups` is this times a number from 1 to FEW_GROUPS. */
+    const Outlet *outlet; /* May be NULL. */
 } States;
 
 INLINE uint64_t *state_of(States states, uint32_t i) { return states.words + (states.groups ? states.groups[i] : 0); }
@@ -24,6 +31,7 @@ typedef struct {
      * `scratch` or in the state, so it is good until either changes. */
     bool (*finish)(States states, Vector *out, Arena *scratch, Error *err);
     bool is_extreme; /* Only the least and greatest of the values matter to it. */
+    bool grows;      /* Its result may be as large as all its values. */
 } Accumulator;
 
 extern const Accumulator accumulate_count, accumulate_narrow_sum, accumulate_wide_sum, accumulate_real_sum,

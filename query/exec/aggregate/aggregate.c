@@ -1,6 +1,7 @@
 #include "query/exec/aggregate/aggregate.h"
 
 #include "query/exec/aggregate/aggregator.h"
+#include "query/exec/aggregate/contenders.h"
 
 /* ---- Planning. ---- */
 
@@ -98,6 +99,7 @@ static bool open_aggregate(Operator *op, const Shape *input, Error *err) {
         plain |= !aggregate->distinct;
         all_distinct |= aggregate->distinct && !aggregate->filter;
     }
+    for (uint32_t i = 0; i < agg->feed_count; i++) TRY(contenders_plan(agg, &agg->feeds[i], err));
     agg->every_row = plain || !all_distinct;
     groups->program = &agg->program;
     groups->key_steps = agg->keys;
@@ -105,6 +107,7 @@ static bool open_aggregate(Operator *op, const Shape *input, Error *err) {
     groups->stride = MAX(groups->stride, 1);
     agg->memory.run = op->run;
     agg->memory.parallel = input->parallel;
+    for (uint32_t i = 0; i < groups->state_count; i++) agg->memory.states_grow |= agg->states[i].accumulator->grows;
     agg->memory.start_spilling = aggregator_start_spilling;
     TRY(group_memory_start(&agg->memory, has_text, err) && group_memory_add(&agg->memory, groups, input, err));
     for (uint32_t i = 0; i < agg->feed_count; i++)
@@ -131,12 +134,13 @@ bool aggregator_update(const Aggregator *agg, const Feed *feed, States states, V
         TRY(keep_groups(&states, places, count, &worker->scratch, err) &&
             vector_gather(&values, places, count, &worker->scratch, &values, err));
     }
+    Outlet outlet = {agg->op.run->execution, &worker->stats.spilled_bytes};
     for (uint32_t i = 0; states.count && i < feed->state_count; i++) {
         const StateField *field = &agg->states[feed->states[i]];
 
-        TRY(field->accumulator->update(
-            (States){states.words + field->word, states.groups, states.count, states.few_stride}, &values,
-            group_arena(&agg->memory.store, worker), err));
+        TRY(field->accumulator->update((States){states.words + field->word, states.groups, states.count,
+                                                states.few_stride, aggregator_may_spill(agg) ? NULL : &outlet},
+                                       &values, group_arena(&agg->memory.store, worker), err));
     }
     return true;
 }
@@ -155,6 +159,13 @@ static bool push_feed(Aggregator *agg, const Feed *feed, Rows rows, States state
             (!feed->arg || rows_subset(&rows, places, count, &rows, err)));
     }
     if (feed->distinct) return grouping_assign(feed->distinct, &rows, &states, err);
+    if (feed->contest) {
+        uint32_t places[VECTOR_ROWS], count;
+        TRY(contenders_find(agg, feed->contest, &rows, states, places, &count, err));
+        if (!count) return true;
+        TRY(keep_groups(&states, places, count, &rows.worker->scratch, err) &&
+            rows_subset(&rows, places, count, &rows, err));
+    }
     Vector values = {0};
     const Source *source = rows.source;
     if (feed->arg && !states.groups && source->read_extremes && wants_only_extremes(agg, feed))

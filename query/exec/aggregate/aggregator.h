@@ -6,10 +6,13 @@
 
 enum { NO_STATE = UINT32_MAX };
 
+typedef struct Contest Contest;
+
 /* The values that some states accumulate: an argument, on the rows that pass a filter, less its NULLs. */
 typedef struct {
     const Step *arg, *filter; /* Either may be NULL. */
     Grouping *distinct;       /* If not NULL, the values go through this first. */
+    const Contest *contest;   /* If not NULL, only some rows matter: see contenders.h. */
     uint32_t *states;
     uint32_t state_count;
 } Feed;

@@ -138,8 +138,12 @@ static bool is_short(const GroupMemory *memory, const Worker *worker, size_t hel
     size_t tables = 0;
     for (uint32_t i = 0; i < memory->grouping_count; i++)
         tables += grouping_table_size(memory->groupings[i].grouping, worker);
-    return spill_due(memory->run->execution, held,
-                     MIN(tables * (memory->parallel ? memory->run->worker_count : 1), held) / 2);
+    size_t workers = memory->parallel ? memory->run->worker_count : 1, copies = 0;
+    if (memory->states_grow) { /* A batch of groups is copied twice on its way to disk. */
+        size_t batch_size = VECTOR_ROWS * sizeof(uint64_t) * memory->groupings->grouping->stride;
+        copies = 2 * MIN(memory->store.arenas[worker->index].arena.size * workers, held) / (1 + tables / batch_size);
+    }
+    return spill_due(memory->run->execution, held, MIN(tables * workers, held) / 2 + copies);
 }
 
 bool group_memory_push(GroupMemory *memory, bool (*push)(Operator *, const Rows *, Error *), Operator *op,

@@ -23,6 +23,7 @@ typedef struct {
 typedef struct GroupMemory {
     Run *run;
     bool parallel;
+    bool states_grow; /* See Accumulator. */
     /* Called once, on any worker, to give each grouping its reader. It allocates from `arena`. */
     bool (*start_spilling)(struct GroupMemory *memory, Error *err);
 

@@ -54,7 +54,7 @@ static bool add_comoments(PairDistances *state, Comoments more) {
     return true;
 }
 
-static bool absorb_comoments(PairDistances *state, Bytes summary, Arena *arena, Error *err) {
+static bool absorb_comoments(PairDistances *state, Bytes summary, const Outlet *outlet, Arena *arena, Error *err) {
     Comoments more;
     if (summary.size != sizeof more) return summary_malformed(err);
     memcpy(&more, summary.data, sizeof more);
@@ -71,4 +71,4 @@ static bool summarize_comoments(PairDistances *state, Arena *scratch, Bytes *sum
     return true;
 }
 
-DEFINE_SUMMARY(comoments, PairDistances);
+DEFINE_SUMMARY(comoments, PairDistances, .grows = false);

@@ -38,7 +38,7 @@ static bool update_list(States states, const Vector *values, Arena *arena, Error
     return true;
 }
 
-static bool absorb_list(List *list, Bytes summary, Arena *arena, Error *err) {
+static bool absorb_list(List *list, Bytes summary, const Outlet *outlet, Arena *arena, Error *err) {
     uint32_t count;
     return list_count(summary, &count, err) && append(list, summary, arena, err);
 }
@@ -52,4 +52,4 @@ static bool summarize_list(List *list, Arena *scratch, Bytes *summary, Error *er
     return true;
 }
 
-DEFINE_SUMMARY(list, List);
+DEFINE_SUMMARY(list, List, .grows = true);

@@ -1,10 +1,11 @@
 /* A group's distinct values: their hashes while there are few, and then HyperLogLog registers. Either depends only on
  * the set of values, so every way of merging gives one answer. */
+
 #include "base/hash.h"
 #include "query/exec/aggregate/summaries/summaries.h"
 #include "query/exec/expression/comparison.h"
 
-enum { FIRST_SLOTS = 8, HAS_REGISTERS = SKETCH_MOST_HASHES + 1 };
+enum { FIRST_SLOTS = 8, AHEAD = 16, HAS_REGISTERS = SKETCH_MOST_HASHES + 1 };
 
 typedef struct IN_WORDS {
     union {
@@ -29,8 +30,10 @@ INLINE const uint64_t *hashes_of(const Sketch *sketch, uint32_t *count) {
     return sketch->slot_count ? sketch->slots : &sketch->only;
 }
 
+INLINE uint64_t first_slot(uint64_t hash) { return hash_word(hash_seed, hash) >> 32; }
+
 INLINE uint64_t *slot_for(const Sketch *sketch, uint64_t hash) {
-    for (uint64_t at = hash_word(hash_seed, hash) >> 32;; at++) {
+    for (uint64_t at = first_slot(hash);; at++) {
         uint64_t *slot = &sketch->slots[at & (sketch->slot_count - 1)];
         if (*slot == hash || !*slot) return slot;
     }
@@ -78,11 +81,21 @@ INLINE bool add_hash(Sketch *sketch, uint64_t hash, Arena *arena, Error *err) {
     return true;
 }
 
+INLINE void prefetch(const Sketch *sketch, uint64_t hash) {
+    if (sketch->count == HAS_REGISTERS) __builtin_prefetch(&sketch->registers[hash >> (64 - SKETCH_BITS)], 1);
+    if (sketch->slot_count) __builtin_prefetch(&sketch->slots[first_slot(hash) & (sketch->slot_count - 1)], 1);
+}
+
 static bool update_sketch(States states, const Vector *values, Arena *arena, Error *err) {
     int64_t space[VECTOR_ROWS];
     const int64_t *keys = ordered_integers(values, states.count, space);
-    for (uint32_t i = 0; i < states.count; i++)
-        TRY(add_hash((Sketch *)state_of(states, i), mix((uint64_t)keys[i]), arena, err));
+    uint64_t hashes[VECTOR_ROWS];
+    for (uint32_t i = 0; i < states.count; i++) hashes[i] = mix((uint64_t)keys[i]);
+    for (uint32_t i = 0; i < states.count; i++) {
+        if (states.groups && i + AHEAD < states.count)
+            prefetch((const Sketch *)state_of(states, i + AHEAD), hashes[i + AHEAD]);
+        TRY(add_hash((Sketch *)state_of(states, i), hashes[i], arena, err));
+    }
     return true;
 }
 
@@ -99,7 +112,7 @@ static bool add_hashes(Sketch *sketch, const void *hashes, size_t count, Arena *
     return true;
 }
 
-static bool absorb_sketch(Sketch *sketch, Bytes summary, Arena *arena, Error *err) {
+static bool absorb_sketch(Sketch *sketch, Bytes summary, const Outlet *outlet, Arena *arena, Error *err) {
     TRY(sketch_check(summary, err));
     return summary.size == SKETCH_REGISTERS
                ? add_registers(sketch, (const uint8_t *)summary.data, arena, err)
@@ -128,4 +141,4 @@ static bool summarize_sketch(Sketch *sketch, Arena *scratch, Bytes *summary, Err
     return true;
 }
 
-DEFINE_SUMMARY(sketch, Sketch);
+DEFINE_SUMMARY(sketch, Sketch, .grows = true);

@@ -12,16 +12,16 @@ extern const Accumulator accumulate_comoments, accumulate_merged_comoments, accu
 #define IN_WORDS __attribute__((may_alias))
 
 /* Makes the pair from update_<name>, and from these, each of which works on one state:
- *   bool absorb_<name>(State *, Bytes summary, Arena *, Error *)
+ *   bool absorb_<name>(State *, Bytes summary, const Outlet *, Arena *, Error *)
  *   bool combine_<name>(State *, const State *other, Arena *, Error *)
  *   bool summarize_<name>(State *, Arena *scratch, Bytes *summary, Error *) */
-#define DEFINE_SUMMARY(name, State)                                                                            \
+#define DEFINE_SUMMARY(name, State, ...)                                                                       \
     static bool update_merged_##name(States states, const Vector *values, Arena *arena, Error *err) {          \
         AUTO(arena_release) Arena scratch = arena_make(arena->budget);                                         \
         Vector flat = *values;                                                                                 \
         TRY(vector_flatten(&flat, states.count, &scratch, err));                                               \
         for (uint32_t i = 0; i < states.count; i++)                                                            \
-            TRY(absorb_##name((State *)state_of(states, i), flat.texts[i], arena, err));                       \
+            TRY(absorb_##name((State *)state_of(states, i), flat.texts[i], states.outlet, arena, err));        \
         return true;                                                                                           \
     }                                                                                                          \
     static bool merge_##name(States states, States others, Type type, Arena *arena, Error *err) {              \
@@ -34,5 +34,7 @@ extern const Accumulator accumulate_comoments, accumulate_merged_comoments, accu
             TRY(summarize_##name((State *)state_of(states, i), scratch, &out->texts[i], err));                 \
         return true;                                                                                           \
     }                                                                                                          \
-    const Accumulator accumulate_##name = {sizeof(State) / 8, update_##name, merge_##name, finish_##name};     \
-    const Accumulator accumulate_merged_##name = {sizeof(State) / 8, update_merged_##name, merge_##name, finish_##name}
+    const Accumulator accumulate_##name = {sizeof(State) / 8, update_##name, merge_##name, finish_##name,      \
+                                           __VA_ARGS__};                                                       \
+    const Accumulator accumulate_merged_##name = {sizeof(State) / 8, update_merged_##name, merge_##name,       \
+                                                  finish_##name, __VA_ARGS__}

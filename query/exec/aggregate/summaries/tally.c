@@ -1,6 +1,7 @@
 /* Every value of a group, for percentiles and modes. Keys are appended to a buffer. When a large one fills, it is kept
- * as it is, unless the keys repeat so much that counting them takes less room. */
+ * as it is, in memory or in a file, unless the keys repeat so much that counting them takes less room. */
 #include "base/hash.h"
+#include "query/exec/aggregate/summaries/key_file.h"
 #include "query/exec/aggregate/summaries/summaries.h"
 #include "query/exec/expression/comparison.h"
 
@@ -22,6 +23,7 @@ typedef struct Chunk {
 
 typedef struct {
     const Chunk *chunks;
+    KeyFile *file;
     uint64_t chunked, counted; /* How many values the chunks and the slots stand for. */
     Counted *slots;            /* Open addressing. An empty one has no count. */
     size_t slot_count, distinct;
@@ -91,7 +93,10 @@ static bool count_keys(Store *store, const int64_t *keys, uint32_t count, Arena 
     return true;
 }
 
-static bool is_worth_counting(Store *store, const int64_t *keys, uint32_t count) {
+static bool is_worth_counting(Store *store, const int64_t *keys, uint32_t count, const Outlet *outlet,
+                              const Budget *budget) {
+    /* Slots stay in memory. */
+    if (store->slot_count > MOST_DENSE_KEYS && key_file_due(outlet, budget)) return false;
     if (store->counted && store->distinct * REPEATS_WORTH_COUNTING <= store->counted) return true;
     for (uint32_t i = 0; i < count; i++) registers_add(store->registers, ESTIMATE_BITS, hash_key(keys[i]));
     return registers_estimate(store->registers, ESTIMATE_BITS) * REPEATS_WORTH_COUNTING <=
@@ -118,7 +123,28 @@ static bool move_to_buffer(TallyState *state, uint64_t capacity, Arena *arena, E
     return true;
 }
 
-static bool make_room(TallyState *state, Arena *arena, Error *err) {
+static bool move_chunks_to_file(Store *store, Error *err) {
+    for (; store->chunks; store->chunks = store->chunks->older)
+        TRY(key_file_append(store->file,
+                            (Bytes){(const char *)store->chunks->keys, store->chunks->count * sizeof(int64_t)}, err));
+    store->chunked = 0;
+    return true;
+}
+
+/* Puts away a buffer of `count` keys. */
+static bool keep_keys(TallyState *state, uint32_t count, const Outlet *outlet, Arena *arena, Error *err) {
+    Store *store = state->store;
+    if (!store->file && store->chunked >= MOST_CAPACITY / 4 && key_file_due(outlet, arena->budget))
+        TRY(store->file = key_file_make(outlet, arena, err));
+    if (!store->file)
+        return add_chunk(store, state->keys, count, arena, err) &&
+               move_to_buffer(state, MIN(MAX(store->chunked / 2, LARGE_CAPACITY), MOST_CAPACITY), arena, err);
+    if (outlet) *outlet->spilled_bytes += (store->chunked + count) * sizeof(int64_t);
+    return move_chunks_to_file(store, err) &&
+           key_file_append(store->file, (Bytes){(const char *)state->keys, count * sizeof(int64_t)}, err);
+}
+
+static bool make_room(TallyState *state, const Outlet *outlet, Arena *arena, Error *err) {
     if (state->capacity < LARGE_CAPACITY) {
         uint32_t capacity = state->capacity * (state->capacity == FIRST_CAPACITY ? 4 : 2);
         return move_to_buffer(state, MAX(capacity, FIRST_CAPACITY), arena, err);
@@ -127,30 +153,30 @@ static bool make_room(TallyState *state, Arena *arena, Error *err) {
     uint32_t count = state->count;
     TRY(store);
     state->count = 0;
-    if (!is_worth_counting(store, state->keys, count))
-        return add_chunk(store, state->keys, count, arena, err) &&
-               move_to_buffer(state, MIN(MAX(store->chunked / 2, LARGE_CAPACITY), MOST_CAPACITY), arena, err);
+    if (store->file || !is_worth_counting(store, state->keys, count, outlet, arena->budget))
+        return keep_keys(state, count, outlet, arena, err);
     for (; store->chunks; store->chunks = store->chunks->older)
         TRY(count_keys(store, store->chunks->keys, store->chunks->count, arena, err));
     store->chunked = 0;
     return count_keys(store, state->keys, count, arena, err);
 }
 
-INLINE bool add_key(TallyState *state, int64_t key, Arena *arena, Error *err) {
+INLINE bool add_key(TallyState *state, int64_t key, const Outlet *outlet, Arena *arena, Error *err) {
     if (UNLIKELY(state->count >= state->capacity)) {
         if (!state->count) {
             *state = (TallyState){.only = key, .count = 1, .store = state->store};
             return true;
         }
-        TRY(make_room(state, arena, err));
+        TRY(make_room(state, outlet, arena, err));
     }
     state->keys[state->count++] = key;
     return true;
 }
 
-static bool add_keys(TallyState *state, const void *keys, uint32_t count, Arena *arena, Error *err) {
+static bool add_keys(TallyState *state, const void *keys, uint32_t count, const Outlet *outlet, Arena *arena,
+                     Error *err) {
     for (uint32_t done = 0; done < count;) {
-        TRY(add_key(state, key_at(keys, done++), arena, err));
+        TRY(add_key(state, key_at(keys, done++), outlet, arena, err));
         uint32_t taken = state->capacity ? MIN(count - done, state->capacity - state->count) : 0;
         if (taken)
             memcpy(state->keys + state->count, (const char *)keys + done * sizeof(int64_t), taken * sizeof(int64_t));
@@ -164,18 +190,18 @@ static bool update_tally(States states, const Vector *values, Arena *arena, Erro
     enum { AHEAD = 8 };
     int64_t space[VECTOR_ROWS];
     const int64_t *keys = ordered_integers(values, states.count, space);
-    if (!states.groups) return add_keys((TallyState *)states.words, keys, states.count, arena, err);
+    if (!states.groups) return add_keys((TallyState *)states.words, keys, states.count, states.outlet, arena, err);
     for (uint32_t i = 0; i < states.count; i++) {
         const TallyState *later = (const TallyState *)state_of(states, MIN(i + AHEAD, states.count - 1));
         if (later->capacity) __builtin_prefetch(later->keys + later->count, 1);
-        TRY(add_key((TallyState *)state_of(states, i), keys[i], arena, err));
+        TRY(add_key((TallyState *)state_of(states, i), keys[i], states.outlet, arena, err));
     }
     return true;
 }
 
 /* ---- Merging and finishing. ---- */
 
-static bool absorb_tally(TallyState *state, Bytes summary, Arena *arena, Error *err) {
+static bool absorb_tally(TallyState *state, Bytes summary, const Outlet *outlet, Arena *arena, Error *err) {
     Tally tally;
     TRY(tally_open(summary, &tally, err));
     if (tally.counted_count) {
@@ -183,7 +209,7 @@ static bool absorb_tally(TallyState *state, Bytes summary, Arena *arena, Error *
         TRY(store && ((store->counted += tally.total - tally.key_count) <= TALLY_MOST_ROWS || summary_malformed(err)));
         for (uint32_t i = 0; i < tally.counted_count; i++) TRY(count_key(store, counted_at(&tally, i), arena, err));
     }
-    return add_keys(state, tally.keys, tally.key_count, arena, err);
+    return add_keys(state, tally.keys, tally.key_count, outlet, arena, err);
 }
 
 INLINE bool combine_tally(TallyState *state, const TallyState *other, Arena *arena, Error *err) {
@@ -191,6 +217,8 @@ INLINE bool combine_tally(TallyState *state, const TallyState *other, Arena *are
     if (theirs) {
         Store *store = store_of(state, arena, err);
         TRY(store);
+        if (store->file && theirs->file) TRY(key_file_append_file(store->file, theirs->file, err));
+        if (!store->file) store->file = theirs->file;
         for (const Chunk *chunk = theirs->chunks; chunk; chunk = chunk->older)
             TRY(add_chunk(store, chunk->keys, chunk->count, arena, err));
         for (size_t i = 0; i < theirs->slot_count; i++)
@@ -199,24 +227,26 @@ INLINE bool combine_tally(TallyState *state, const TallyState *other, Arena *are
         for (size_t i = 0; i < sizeof store->registers; i++)
             store->registers[i] = MAX(store->registers[i], theirs->registers[i]);
     }
-    return other->count == 1 ? add_key(state, *keys_of(other), arena, err)
-                             : add_keys(state, keys_of(other), other->count, arena, err);
+    return other->count == 1 ? add_key(state, *keys_of(other), NULL, arena, err)
+                             : add_keys(state, keys_of(other), other->count, NULL, arena, err);
 }
 
 static bool summarize_tally(TallyState *state, Arena *scratch, Bytes *summary, Error *err) {
-    const Store *store = state->store;
+    Store *store = state->store;
     Bytes newest = {(const char *)keys_of(state), state->count * sizeof(int64_t)};
     *summary = newest;
     if (!store) return true;
-    summary->size += store->distinct * sizeof(Counted) + store->chunked * sizeof(int64_t) + sizeof(uint32_t);
+    TRY(!store->file || move_chunks_to_file(store, err));
+    summary->size += store->chunked * sizeof(int64_t) + store->distinct * sizeof(Counted) + sizeof(uint32_t);
     char *at = arena_alloc(scratch, summary->size, err);
     TRY(summary->data = at);
-    for (size_t i = 0; i < store->slot_count; i++)
-        if (store->slots[i].count) at = mempcpy(at, &store->slots[i], sizeof(Counted));
+    at = mempcpy(at, newest.data, newest.size);
     for (const Chunk *chunk = store->chunks; chunk; chunk = chunk->older)
         at = mempcpy(at, chunk->keys, chunk->count * sizeof(int64_t));
-    store32(mempcpy(at, newest.data, newest.size), (uint32_t)store->distinct);
-    return true;
+    for (size_t i = 0; i < store->slot_count; i++)
+        if (store->slots[i].count) at = mempcpy(at, &store->slots[i], sizeof(Counted));
+    store32(at, (uint32_t)store->distinct);
+    return !store->file || key_file_complete(store->file, scratch, summary, err);
 }
 
-DEFINE_SUMMARY(tally, TallyState);
+DEFINE_SUMMARY(tally, TallyState, .grows = true);

@@ -36,7 +36,7 @@ static bool grow(TextTally *tally, Arena *arena, Error *err) {
 }
 
 /* Text that `lasts` as long as the tally is not copied. */
-static bool add_entry(TextTally *tally, Entry more, bool lasts, Arena *arena, Error *err) {
+INLINE bool add_entry(TextTally *tally, Entry more, bool lasts, Arena *arena, Error *err) {
     tally->total += more.count;
     Entry *slot = tally->slot_count ? slot_for(tally, more) : NULL;
     if (slot && slot->count) {
@@ -52,42 +52,48 @@ static bool add_entry(TextTally *tally, Entry more, bool lasts, Arena *arena, Er
     return true;
 }
 
-static bool add_text(TextTally *tally, Bytes text, uint64_t count, Arena *arena, Error *err) {
-    Entry entry = {text.data, (uint32_t)text.size, (uint32_t)(hash_bytes(text) >> 32), count};
-    return add_entry(tally, entry, false, arena, err);
+static Entry entry_of(Bytes text, uint64_t count) {
+    return (Entry){text.data, (uint32_t)text.size, (uint32_t)(hash_bytes(text) >> 32), count};
 }
 
-/* For one group and a small dictionary: counts the codes, and fetches only those that occur. */
-static bool add_codes(TextTally *tally, const Vector *values, uint32_t count, Arena *scratch, Arena *arena,
-                      Error *err) {
-    uint32_t counts[VECTOR_ROWS] = {0}, codes[VECTOR_ROWS], found = 0;
-    for (uint32_t i = 0; i < count; i++)
-        if (!counts[values->codes[i]]++) codes[found++] = values->codes[i];
+/* For a small dictionary: each code that occurs is fetched and hashed once, and for one group added once. */
+static bool add_codes(States states, const Vector *values, Arena *scratch, Arena *arena, Error *err) {
+    uint32_t counts[VECTOR_ROWS] = {0}, codes[VECTOR_ROWS + 1], found = 0;
+    for (uint32_t i = 0; i < states.count; i++) {
+        codes[found] = values->codes[i];
+        found += !counts[values->codes[i]]++;
+    }
     Vector texts = {.type = values->type, .codes = codes, .dictionary = values->dictionary};
-    TRY(vector_flatten(&texts, found, scratch, err));
-    for (uint32_t i = 0; i < found; i++) TRY(add_text(tally, texts.texts[i], counts[codes[i]], arena, err));
+    Entry *entries = ARENA_ARRAY(scratch, Entry, values->dictionary->count, err);
+    TRY(entries && vector_flatten(&texts, found, scratch, err));
+    for (uint32_t i = 0; i < found; i++)
+        entries[codes[i]] = entry_of(texts.texts[i], states.groups ? 1 : counts[codes[i]]);
+    const uint32_t *added = states.groups ? values->codes : codes;
+    for (uint32_t i = 0; i < (states.groups ? states.count : found); i++)
+        TRY(add_entry((TextTally *)state_of(states, i), entries[added[i]], false, arena, err));
     return true;
 }
 
 static bool update_text_tally(States states, const Vector *values, Arena *arena, Error *err) {
     AUTO(arena_release) Arena scratch = arena_make(arena->budget);
-    if (!states.groups && values->dictionary && values->dictionary->count <= VECTOR_ROWS)
-        return add_codes((TextTally *)states.words, values, states.count, &scratch, arena, err);
+    if (values->dictionary && values->dictionary->count <= VECTOR_ROWS)
+        return add_codes(states, values, &scratch, arena, err);
     Vector flat = *values;
     TRY(vector_flatten(&flat, states.count, &scratch, err));
     for (uint32_t i = 0; i < states.count; i++) {
         Bytes text =
             flat.type.id == TYPE_DECIMAL ? (Bytes){(const char *)&flat.wides[i], sizeof(Int128)} : flat.texts[i];
-        TRY(add_text((TextTally *)state_of(states, i), text, 1, arena, err));
+        TRY(add_entry((TextTally *)state_of(states, i), entry_of(text, 1), false, arena, err));
     }
     return true;
 }
 
-static bool absorb_text_tally(TextTally *tally, Bytes summary, Arena *arena, Error *err) {
+static bool absorb_text_tally(TextTally *tally, Bytes summary, const Outlet *outlet, Arena *arena, Error *err) {
     for (WireReader in = {summary}; in.rest.size;) {
         Bytes text;
         uint64_t count, total = tally->total;
-        TRY(text_tally_take(&in, &text, &count, &total, err) && add_text(tally, text, count, arena, err));
+        TRY(text_tally_take(&in, &text, &count, &total, err) &&
+            add_entry(tally, entry_of(text, count), false, arena, err));
     }
     return true;
 }
@@ -108,4 +114,4 @@ static bool summarize_text_tally(TextTally *tally, Arena *scratch, Bytes *summar
     return buffer_check(&out, err) && (summary->data = arena_text(scratch, buffer_bytes(&out), err));
 }
 
-DEFINE_SUMMARY(text_tally, TextTally);
+DEFINE_SUMMARY(text_tally, TextTally, .grows = true);
