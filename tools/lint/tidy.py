@@ -13,7 +13,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "varve", "tidy")
 
 
