@@ -222,6 +222,7 @@ static bool attempt(Query *query, Error *err) {
                                                       .use_domains = !query->options.pull_up_correlations,
                                                       .skip_join_keys = !query->options.use_hash_joins,
                                                       .keep_named_rows = !query->options.inline_named_queries,
+                                                      .keep_windows = !query->options.shorten_windows,
                                                       .sort_whole = !query->options.use_top_k}},
                            .parts = &broker->parts,
                            .arena = &arena};

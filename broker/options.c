@@ -125,6 +125,8 @@ static const OptionDefinition definitions[] = {
     SWITCH(use_partial_aggregates, true,
            "With false, servers send the broker the rows to group, in place of their groups."),
     SWITCH(use_top_k, true, "With false, ORDER BY with LIMIT sorts all the rows."),
+    SWITCH(shorten_windows, true,
+           "With false, a window sorts all its rows, even for aggregates of whole partitions or for the first ranks."),
     {"broadcast_rows",
      {{TYPE_BIGINT}, .integer = DEFAULT_BROADCAST_ROWS},
      "A join sends its smaller side to every server, unless that is expected to have more rows than this.",

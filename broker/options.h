@@ -11,6 +11,7 @@ typedef struct {
     bool use_admission, profile;
     bool use_indexes, use_join_filters, push_filters, order_joins, wire_fragments, allow_partial;
     bool swap_join_sides, use_hash_joins, use_partial_aggregates, use_top_k, pull_up_correlations, inline_named_queries;
+    bool shorten_windows;
     char query_id[QUERY_ID_MAX + 1]; /* Empty until someone chooses one. */
 } QueryOptions;
 

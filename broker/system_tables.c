@@ -128,6 +128,7 @@ static bool fill_functions(Listing *rows, const Facts *facts, Error *err) {
         }
     }
     for (uint32_t i = 0; aggregate_entry(i); i++) TRY(add_names(rows, aggregate_entry(i), "Aggregates", err));
+    for (uint32_t i = 0; window_entry(i); i++) TRY(add_names(rows, window_entry(i), "Windows", err));
     BuiltForm form;
     for (uint32_t i = 0; built_form_at(i, &form); i++) {
         const Function entry = {.usage = form.usage, .doc = form.doc};

@@ -80,40 +80,67 @@ static const Rel *read_again(Optimizer *o, const Rel *rel, Mapper *mapper) {
     return mapper_set(o, mapper, rel->made, copy.made) ? rel_make(o, copy) : NULL;
 }
 
-/* Groups the table, and joins each row to its group. No row is then held, nor a column read before it is needed. */
-static const Rel *join_to_groups(Optimizer *o, const Rel *window, const Rel *source, const Rel *input) {
-    const Windowing *windowing = window->origin->window;
+/* The scan whose rows the window has, if that is worth reading twice. Windows in between keep every row. */
+static bool find_rereadable(Optimizer *o, const Rel *window, const Rel **source) {
+    for (*source = window->input; (*source)->kind == PLAN_WINDOW; *source = (*source)->input) {
+        ColumnSet made;
+        TRY(set_make(o, (ColumnSet){0}, (ColumnSet){0}, (*source)->made, &made));
+        if (rel_touches(window, made)) break;
+    }
+    if (share_of_table(o, *source) < share_worth_rereading) *source = NULL;
+    return true;
+}
+
+/* Completes `groups` over a second reading of the table, and `join` with each row's own group. No row is then held, nor
+ * a column read before it is needed. */
+static const Rel *join_to_groups(Optimizer *o, const Rel *window, const Rel *source, Rel groups, Rel join) {
     Mapper mapper = {0};
-    Rel groups = {PLAN_AGGREGATE, read_again(o, source, &mapper), .made = window->made}, join = {PLAN_JOIN, input};
-    Aggregate *aggregates = ARENA_ARRAY(o->arena, Aggregate, windowing->call_count, o->err);
-    TRY(groups.input && (groups.aggregates = aggregates));
-    for (; groups.aggregate_count < windowing->call_count; groups.aggregate_count++)
-        aggregates[groups.aggregate_count] = window->aggregates[windowing->calls[groups.aggregate_count].aggregate];
     Exprs keys = partition_of(window), columns;
-    TRY(rel_map(o, &mapper, &groups) && map_exprs(o, &mapper, &keys) && rel_add_keys(o, &groups, keys, &columns) &&
+    TRY((groups.input = read_again(o, source, &mapper)) && rel_map(o, &mapper, &groups) &&
+        map_exprs(o, &mapper, &keys) && rel_add_keys(o, &groups, keys, &columns) &&
         rel_match(o, &join, partition_of(window), columns));
     join.right = rel_make(o, groups);
     return rel_make(o, join);
 }
 
-static const Rel *shorten_window(Optimizer *o, const Rel *window, const Rel *input) {
-    const Rel *source = window->input;
-    for (; source->kind == PLAN_WINDOW; source = source->input) {
-        ColumnSet made;
-        TRY(set_make(o, (ColumnSet){0}, (ColumnSet){0}, source->made, &made));
-        if (rel_touches(window, made)) break;
-    }
-    return aggregates_whole_partitions(window->origin->window) && share_of_table(o, source) >= share_worth_rereading
-               ? join_to_groups(o, window, source, input)
-               : rel_over(o, window, input, NULL);
+static const Rel *group_instead(Optimizer *o, const Rel *window, const Rel *source, const Rel *input) {
+    const Windowing *windowing = window->origin->window;
+    Aggregate *aggregates = ARENA_ARRAY(o->arena, Aggregate, windowing->call_count, o->err);
+    TRY(aggregates);
+    for (uint32_t i = 0; i < windowing->call_count; i++)
+        aggregates[i] = window->aggregates[windowing->calls[i].aggregate];
+    Rel groups = {PLAN_AGGREGATE, .made = window->made, .aggregates = aggregates,
+                  .aggregate_count = windowing->call_count};
+    return join_to_groups(o, window, source, groups, (Rel){PLAN_JOIN, input});
+}
+
+/* Only the rows that have their partition's best first key can rank first. The latest row of each partition is often
+ * wanted from rows that are stored oldest first, where every row is for a while the best so far. */
+static const Rel *keep_best_keys(Optimizer *o, const Rel *window, const Rel *source, const Rel *input) {
+    const SortKey *first = window->origin->window->order;
+    const Expr *key = window->exprs.items[partition_of(window).count + first->column];
+    Aggregate best = {first->descending ? AGGREGATE_MAX : AGGREGATE_MIN, key->type, key};
+    Rel groups = {PLAN_AGGREGATE, .aggregates = &best, .aggregate_count = 1}, join = {PLAN_JOIN, input};
+    TRY(exprs_add(o, &groups.made, new_column(o, key->type, key)) &&
+        rel_match(o, &join, (Exprs){&key, 1}, groups.made));
+    return join_to_groups(o, window, source, groups, join);
+}
+
+static const Rel *shorten_window(Optimizer *o, const Rel *window) {
+    const Windowing *windowing = window->origin->window;
+    const Rel *input = shorten_windows(o, window->input), *source = NULL;
+    bool is_grouping = aggregates_whole_partitions(windowing);
+    bool wants_best = windowing->kept_ranks == 1 && windowing->order_count && !windowing->order->nulls_first;
+    TRY(input && (!(is_grouping || wants_best) || find_rereadable(o, window, &source)));
+    if (source && is_grouping) return group_instead(o, window, source, input);
+    return rel_over(o, window, source ? keep_best_keys(o, window, source, input) : input, NULL);
 }
 
 const Rel *shorten_windows(Optimizer *o, const Rel *rel) {
     if (!rel || !rel->input || o->options.keep_windows) return rel;
-    const Rel *input = shorten_windows(o, rel->input);
-    TRY(input);
-    if (rel->kind == PLAN_WINDOW) return shorten_window(o, rel, input);
-    if (rel->kind == PLAN_FILTER && input->kind == PLAN_WINDOW)
-        TRY(input = keep_first_ranks(o, input, rel->conditions));
-    return rel_over(o, rel, input, shorten_windows(o, rel->right));
+    if (rel->kind == PLAN_WINDOW) return shorten_window(o, rel);
+    bool filters_window = rel->kind == PLAN_FILTER && rel->input->kind == PLAN_WINDOW;
+    const Rel *input =
+        shorten_windows(o, filters_window ? keep_first_ranks(o, rel->input, rel->conditions) : rel->input);
+    return input ? rel_over(o, rel, input, shorten_windows(o, rel->right)) : NULL;
 }

@@ -1,5 +1,8 @@
 #include "query/plan/window.h"
 
+#include "base/text/number.h"
+#include "plugins/functions/summaries/summary.h"
+
 bool window_partitions_by(const Plan *plan, uint32_t column) {
     for (uint32_t i = 0; i < window_partition_count(plan); i++)
         if (plan->exprs[i]->column == column) return true;
@@ -43,6 +46,13 @@ static void write_edge(Buffer *out, FrameEdge edge) {
     wire_put_signed(out, edge.steps);
 }
 
+static void write_reading(Buffer *out, const TallyReading *reading) {
+    wire_put_unsigned(out, reading->kind);
+    wire_put_unsigned(out, reading->descending);
+    wire_put_unsigned(out, reading->fraction_count);
+    for (uint32_t i = 0; i < reading->fraction_count; i++) wire_put_unsigned(out, (uint64_t)reading->fractions[i]);
+}
+
 void window_write(Buffer *out, const Windowing *window) {
     wire_put_unsigned(out, window->operand_count);
     wire_put_unsigned(out, window->kept_ranks);
@@ -58,6 +68,7 @@ void window_write(Buffer *out, const Windowing *window) {
         for (size_t i = 0; i < COUNT_OF(numbers); i++) wire_put_unsigned(out, numbers[i]);
         write_edge(out, call->frame.start);
         write_edge(out, call->frame.end);
+        write_reading(out, &call->reading);
     }
 }
 
@@ -81,6 +92,15 @@ static void read_call(WireReader *in, WindowCall *call) {
     call->frame.descending = read_number(in, 1);
     read_edge(in, &call->frame.start);
     read_edge(in, &call->frame.end);
+}
+
+static bool read_reading(WireReader *in, TallyReading *reading, Arena *arena, Error *err) {
+    reading->kind = read_number(in, TALLY_READ_PERCENTILES);
+    reading->descending = read_number(in, 1);
+    int64_t *fractions = ARENA_ARRAY(arena, int64_t, reading->fraction_count = wire_count(in), err);
+    for (uint32_t i = 0; fractions && i < reading->fraction_count; i++)
+        fractions[i] = (int64_t)wire_at_most(in, (uint64_t)power_of_ten(FRACTION_DIGITS));
+    return (reading->fractions = fractions);
 }
 
 static bool are_alike(const Plan *plan, uint32_t first, uint32_t second) {
@@ -132,7 +152,10 @@ const Windowing *window_read(WireReader *in, const Plan *plan, Arena *arena, Err
     }
     WindowCall *calls = ARENA_ARRAY(arena, WindowCall, window->call_count = wire_count(in), err);
     TRY(window->calls = calls);
-    for (uint32_t i = 0; i < window->call_count; i++) read_call(in, &calls[i]);
+    for (uint32_t i = 0; i < window->call_count; i++) {
+        read_call(in, &calls[i]);
+        TRY(read_reading(in, &calls[i].reading, arena, err));
+    }
     Plan whole = *plan;
     whole.window = window;
     if (!window_fits(&whole)) *in = (WireReader){.failed = true};

@@ -46,12 +46,21 @@ typedef struct {
     bool descending; /* For EDGE_VALUE. */
 } WindowFrame;
 
+/* What is read from an aggregate that gives a tally. A smaller tally that reads the same will do. */
+typedef struct {
+    enum { TALLY_READ_WHOLE, TALLY_READ_MODE, TALLY_READ_PERCENTILES } kind;
+    bool descending;
+    const int64_t *fractions; /* From the bottom, with FRACTION_DIGITS. */
+    uint32_t fraction_count;
+} TallyReading;
+
 typedef struct {
     WindowFunction function;
     uint32_t value, amount, fallback; /* Operands, where the function has them. `amount` is a BIGINT. */
     uint32_t aggregate;               /* Among the plan's. */
     bool ignore_nulls;
     WindowFrame frame;
+    TallyReading reading;
 } WindowCall;
 
 typedef struct Windowing {

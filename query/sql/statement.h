@@ -133,3 +133,5 @@ bool built_form_at(uint32_t index, BuiltForm *form);
 const Function *aggregate_entry(uint32_t index);
 /* The FROM clause that their examples are for. */
 extern const char aggregate_example_rows[];
+/* The same for a window function. Its example gives a value for each of those rows, in the order of their time. */
+const Function *window_entry(uint32_t index);

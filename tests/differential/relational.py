@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from differential.sql import NUMBERS, Sql, compose, joined, literal
 from differential.tables import Column, Table
+from differential.windows import select_with_windows
 
 KINDS = ["BIGINT"] * 5 + ["VARCHAR"] * 2 + ["DOUBLE", "DECIMAL", "DATE", "TIMESTAMP"]
 COLUMNS = {"id": "BIGINT", "k": "BIGINT", "j": "BIGINT", "f": "DOUBLE", "m": "DECIMAL", "s": "VARCHAR"}
@@ -304,6 +305,8 @@ class Generator:
         return outputs, tail
 
     def select(self, view, kinds):
+        if self.chance(0.15):
+            return Source(*select_with_windows(self, view, kinds))
         source = self.joins(view)
         view = self.over(view, source)
         outputs, tail = self.grouping(view, kinds) if self.chance(0.3) else ([self.value(view, k) for k in kinds], "")

@@ -138,7 +138,7 @@ static bool accumulate_each(const Series *series, const Accumulator *accumulator
 
 static bool compute(const Series *series, const WindowCall *call, Vector *results) {
     AggregateKind kind = series->aggregate->kind;
-    if (can_slide(series, call)) return slide_frames(series, call, results);
+    if (should_slide(series)) return slide_frames(series, &call->reading, results);
     if (kind == AGGREGATE_COUNT)
         return memcpy(results->integers, series->sizes, series->frames.count * sizeof(int64_t));
     if (kind == AGGREGATE_SUM && type_layout(series->values.type) == LAYOUT_INTEGER)

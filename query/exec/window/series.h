@@ -26,9 +26,9 @@ typedef struct {
 
 /* slide.c */
 MUST_USE bool series_number(const Series *series, Numbering *numbering);
-/* Whether the values of a frame can be kept up to date as it moves, one at a time. */
-bool can_slide(const Series *series, const WindowCall *call);
-MUST_USE bool slide_frames(const Series *series, const WindowCall *call, Vector *results);
+/* Whether the values of a frame are best kept up to date as it moves, one at a time. */
+bool should_slide(const Series *series);
+MUST_USE bool slide_frames(const Series *series, const TallyReading *reading, Vector *results);
 
 /* fold.c */
 /* For accumulators whose states have a fixed size. */

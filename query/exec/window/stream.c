@@ -2,14 +2,15 @@
 
 #include "query/exec/window/chunk.h"
 
-/* A chunk of this size stays in the cache. */
-enum { CHUNK_ROWS = 2 * VECTOR_ROWS, CHUNK_TEXT_BYTES = 256 << 10 };
+/* A chunk stays in the cache, and under a small budget takes only a share of it. */
+enum { MOST_CHUNK_ROWS = 2 * VECTOR_ROWS, FEWEST_CHUNK_ROWS = 256, BUDGET_PER_ROW = 4 << 10, TEXT_PER_ROW = 64 };
 
 struct WindowStream {
     const Plan *plan;
     Operator *next;
     uint64_t only_partition;
     RowStore store;
+    uint32_t chunk_rows;
     uint32_t given;    /* Of the store's rows. */
     uint32_t retained; /* From the last chunk. The next waits for as many again, so that the work stays linear. */
     Dropped dropped;
@@ -39,6 +40,7 @@ WindowStream *window_stream_make(const Operator *op, uint64_t only_partition, Er
     TRY(stream && memories);
     *stream = (WindowStream){
         plan, op->next, only_partition, .memories = memories, .arena = arena_make(budget), .spare = arena_make(budget)};
+    stream->chunk_rows = (uint32_t)MIN(MAX(budget_room(budget) / BUDGET_PER_ROW, FEWEST_CHUNK_ROWS), MOST_CHUNK_ROWS);
     for (uint32_t i = 0; i < plan->window->call_count; i++)
         memories[i] = (Memory){.value = value_null(plan->types[plan->input->column_count + i]), .bytes.budget = budget};
     return arena_defer(arena, release_stream, stream, err) && start_store(stream, err) ? stream : NULL;
@@ -159,9 +161,19 @@ bool store_rows(RowStore *store, const Rows *rows, Error *err) {
 
 bool window_stream_push(WindowStream *stream, const Rows *rows, Error *err) {
     RowStore *store = &stream->store;
-    TRY(store_rows(store, rows, err));
-    bool is_full = store->count >= CHUNK_ROWS || store->arena.size >= CHUNK_TEXT_BYTES;
-    return !is_full || store->count / 2 < stream->retained || run_chunk(stream, rows->worker, false, err);
+    Rows part = *rows;
+    for (uint32_t left = rows->set.count; left; left -= part.set.count) {
+        part.set.count = MIN(left, stream->chunk_rows);
+        TRY(store_rows(store, &part, err));
+        bool is_full =
+            store->count >= stream->chunk_rows || store->arena.size >= (size_t)stream->chunk_rows * TEXT_PER_ROW;
+        if (is_full && store->count / 2 >= stream->retained) TRY(run_chunk(stream, rows->worker, false, err));
+        if (part.set.ids)
+            part.set.ids += part.set.count;
+        else
+            part.set.first += part.set.count;
+    }
+    return true;
 }
 
 bool window_stream_end(WindowStream *stream, Worker *worker, Error *err) {

@@ -9,7 +9,7 @@
 #include "query/exec/spill/spill.h"
 #include "query/plan/window.h"
 
-enum { MOST_KEPT_RANKS = 4096, MOST_BYTES_PER_WORKER = 256 << 20 };
+enum { MOST_KEPT_RANKS = 4096, LEAST_BUDGET = 8 << 20, MOST_BYTES_PER_WORKER = 256 << 20 };
 
 /* After a partition's packed keys. The worst score is first. */
 typedef struct __attribute__((may_alias)) {
@@ -36,9 +36,9 @@ typedef struct {
     bool ties_lose; /* Equal scores are equal keys, and only ROW_NUMBER is asked for. */
 } TopRanks;
 
-bool top_ranks_apply(const Plan *plan) {
+bool top_ranks_apply(const Plan *plan, const Budget *budget) {
     const Windowing *window = plan->window;
-    TRY(window->kept_ranks && window->kept_ranks <= MOST_KEPT_RANKS);
+    TRY(window->kept_ranks && window->kept_ranks <= MOST_KEPT_RANKS && budget_room(budget) >= LEAST_BUDGET);
     Type first = window->order_count ? window_operand(plan, window->order->column)->type : TYPE(BIGINT);
     return type_layout(first) != LAYOUT_TEXT || type_sorts_by_bytes(first);
 }

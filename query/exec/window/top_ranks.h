@@ -2,5 +2,5 @@
 #pragma once
 #include "query/exec/operator.h"
 
-bool top_ranks_apply(const Plan *window);
+bool top_ranks_apply(const Plan *window, const Budget *budget);
 MUST_USE Operator *top_ranks_operator(Run *run, const Plan *window, Operator *next, Error *err);

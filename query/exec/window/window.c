@@ -10,7 +10,12 @@
 
 #include "query/plan/window.h"
 
-enum { STRETCH_ROWS = 16 << 10, ROWS_WORTH_THREADS = 64 << 10, ROUND_TEXT_BYTES = 16 << 20 };
+enum {
+    STRETCH_ROWS = 16 << 10,
+    ROWS_WORTH_THREADS = 64 << 10,
+    ROUND_TEXT_BYTES = 16 << 20,
+    BUDGET_PER_STREAM = 8 << 20
+};
 
 typedef struct {
     Operator op;
@@ -35,7 +40,8 @@ static bool open_windows(Operator *op, const Shape *input, Error *err) {
     const Plan *plan = op->plan;
     bool is_partitioned = window_partition_count(plan);
     bool shares = is_partitioned && op->next->parallel && input->most_rows >= ROWS_WORTH_THREADS;
-    w->stream_count = shares ? run->worker_count : 1;
+    size_t affordable = budget_room(run->execution->budget) / BUDGET_PER_STREAM;
+    w->stream_count = shares ? (uint32_t)MAX(MIN(run->worker_count, affordable), 1) : 1;
     Facts *facts = ARENA_ARRAY(run->arena, Facts, plan->column_count, err);
     TRY(facts && (w->streams = ARENA_ARRAY(run->arena, WindowStream *, w->stream_count, err)));
     for (uint32_t i = 0; i < plan->column_count; i++)
@@ -147,7 +153,8 @@ Operator *window_operator(Run *run, const Plan *plan, Operator *next, Error *err
     w->op.plan = &w->sort; /* Meanwhile, so that the sort is measured as part of the window. */
     Operator *sort = sort_operator(run, &w->sort, &w->op, err);
     w->op.plan = plan;
-    Operator *first = sort && top_ranks_apply(plan) ? top_ranks_operator(run, plan, sort, err) : sort;
+    Operator *first =
+        sort && top_ranks_apply(plan, run->execution->budget) ? top_ranks_operator(run, plan, sort, err) : sort;
     if (first) first->meter = w->op.meter;
     return first;
 }

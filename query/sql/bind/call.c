@@ -67,8 +67,6 @@ bool built_form_at(uint32_t index, BuiltForm *form) {
     if (index < COUNT_OF(of_groups)) return *form = of_groups[index].form, true;
     index -= COUNT_OF(of_groups);
 
-    if (window_describe(index, form)) return true;
-    index -= WINDOW_AGGREGATE;
     TRY(index < COUNT_OF(conditionals));
     const struct Conditional *own = &conditionals[index];
     *form = (BuiltForm){own->name, own->alias, "Conditionals", own->usage, own->doc};
@@ -100,6 +98,7 @@ static void suggest_other_names(Bytes name, Error *err) {
         for (size_t alias = 0; alias < FUNCTION_MAX_ALIASES && entry->aliases[alias]; alias++)
             suggestion_offer(&suggestion, bytes_of(entry->aliases[alias]));
     }
+    for (uint32_t i = 0; (entry = window_entry(i)); i++) suggestion_offer(&suggestion, bytes_of(entry->name));
     if (!err->hint[0] || suggestion.distance <= 1) error_suggest(err, &suggestion);
 }
 

@@ -9,7 +9,8 @@ struct BoundWindow {
     uint32_t expr_count, partition_count;
     SortKey *order;
     WindowCall *calls;
-    const Expr **results; /* The Slot of each call. */
+    const Expr **results;          /* The Slot of each call. */
+    const AggregateForm **readers; /* For each call that gives a tally, what it is for; otherwise NULL. */
     Aggregate *aggregates;
     uint32_t order_count, call_count, aggregate_count;
 };
@@ -21,7 +22,7 @@ struct WindowUse {
     WindowSyntax syntax; /* With what it takes from a named window. */
     BoundWindow *window;
     WindowFrame frame;
-    bool takes_accumulators;
+    const AggregateForm *aggregate; /* Set while its accumulators are being made. */
 };
 
 /* window_spec.c. Sets the use's `syntax`, `window` and `frame`. */

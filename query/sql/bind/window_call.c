@@ -1,26 +1,65 @@
 /* A call with OVER: one of the window functions, or any aggregate. Its result is a Slot. */
 #include "base/text/ascii.h"
+#include "base/text/number.h"
+#include "plugins/functions/summaries/summary.h"
 #include "query/sql/bind/window.h"
 
 static const struct WindowForm {
     uint32_t fewest, most;
-    const char *usage, *doc;
+    Function entry;
 } forms[WINDOW_AGGREGATE] = {
-    [WINDOW_ROW_NUMBER] = {0, 0, "row_number()", "The row's place in its partition, from 1."},
-    [WINDOW_RANK] = {0, 0, "rank()", "The place of the first of the row's peers, so ties leave gaps."},
-    [WINDOW_DENSE_RANK] = {0, 0, "dense_rank()", "The place of the row's group of peers, with no gaps."},
-    [WINDOW_PERCENT_RANK] = {0, 0, "percent_rank()",
-                             "The share of the partition's other rows that rank before this one."},
-    [WINDOW_CUME_DIST] = {0, 0, "cume_dist()",
-                          "The share of the partition's rows that rank before this one or with it."},
-    [WINDOW_NTILE] = {1, 1, "ntile(n)",
-                      "The row's bucket, from 1, among n of nearly equal size. Larger ones come first."},
-    [WINDOW_LAG] = {1, 3, "lag(x, n, fallback)",
-                    "The value n rows earlier, 1 by default. Where there is no such row, the fallback or NULL."},
-    [WINDOW_LEAD] = {1, 3, "lead(x, n, fallback)", "The same, n rows later."},
-    [WINDOW_FIRST_VALUE] = {1, 1, "first_value(x)", "The value in the frame's first row."},
-    [WINDOW_LAST_VALUE] = {1, 1, "last_value(x)", "The value in the frame's last row."},
-    [WINDOW_NTH_VALUE] = {2, 2, "nth_value(x, n)", "The value in the frame's nth row, from 1."},
+    [WINDOW_ROW_NUMBER] = {0,
+                           0,
+                           {"row_number", .usage = "row_number()", .doc = "The row's place in its partition, from 1.",
+                            .example = {"row_number() OVER (PARTITION BY k ORDER BY n)", "[1,1,2,1]"}}},
+    [WINDOW_RANK] = {0,
+                     0,
+                     {"rank", .usage = "rank()",
+                      .doc = "The place of the first of the row's peers, so ties leave gaps.",
+                      .example = {"rank() OVER (ORDER BY k)", "[1,3,1,4]"}}},
+    [WINDOW_DENSE_RANK] = {0,
+                           0,
+                           {"dense_rank", .usage = "dense_rank()",
+                            .doc = "The place of the row's group of peers, with no gaps.",
+                            .example = {"dense_rank() OVER (ORDER BY k)", "[1,2,1,3]"}}},
+    [WINDOW_PERCENT_RANK] = {0,
+                             0,
+                             {"percent_rank", .usage = "percent_rank()",
+                              .doc = "The share of the partition's other rows that rank before this one.",
+                              .example = {"round(100 * percent_rank() OVER (ORDER BY k))", "[0,67,0,100]"}}},
+    [WINDOW_CUME_DIST] = {0,
+                          0,
+                          {"cume_dist", .usage = "cume_dist()",
+                           .doc = "The share of the partition's rows that rank before this one or with it.",
+                           .example = {"cume_dist() OVER (ORDER BY k)", "[0.5,0.75,0.5,1]"}}},
+    [WINDOW_NTILE] = {1,
+                      1,
+                      {"ntile", .usage = "ntile(n)",
+                       .doc = "The row's bucket, from 1, among n of nearly equal size. The larger ones come first.",
+                       .example = {"ntile(3) OVER (ORDER BY n)", "[1,1,2,3]"}}},
+    [WINDOW_LAG] = {1,
+                    3,
+                    {"lag", .usage = "lag(x [, n [, fallback]])",
+                     .doc = "The value n rows earlier, or 1. Where there is no such row, the fallback or NULL.",
+                     .example = {"lag(n) OVER (ORDER BY __time)", "[null,1,2,7]"}}},
+    [WINDOW_LEAD] = {1,
+                     3,
+                     {"lead", .usage = "lead(x [, n [, fallback]])", .doc = "The same, n rows later.",
+                      .example = {"lead(n, 2, 0) OVER (ORDER BY __time)", "[7,10,0,0]"}}},
+    [WINDOW_FIRST_VALUE] = {1,
+                            1,
+                            {"first_value", .usage = "first_value(x)", .doc = "The value in the frame's first row.",
+                             .example = {"first_value(n) OVER (ORDER BY __time RANGE INTERVAL '15 minutes' PRECEDING)",
+                                         "[1,1,2,10]"}}},
+    [WINDOW_LAST_VALUE] = {1,
+                           1,
+                           {"last_value", .usage = "last_value(x)", .doc = "The value in the frame's last row.",
+                            .example = {"last_value(n) OVER (ORDER BY n ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING)",
+                                        "[2,7,10,10]"}}},
+    [WINDOW_NTH_VALUE] = {2,
+                          2,
+                          {"nth_value", .usage = "nth_value(x, n)", .doc = "The value in the frame's nth row, from 1.",
+                           .example = {"nth_value(n, 2) OVER (ORDER BY n)", "[null,2,2,2]"}}},
 };
 
 static WindowFunction find_function(Bytes name) {
@@ -29,26 +68,22 @@ static WindowFunction find_function(Bytes name) {
     return function;
 }
 
-bool window_describe(uint32_t index, BuiltForm *form) {
-    TRY(index < COUNT_OF(forms));
-    *form =
-        (BuiltForm){window_function_name((WindowFunction)index), NULL, "Windows", forms[index].usage, forms[index].doc};
-    return true;
-}
+const Function *window_entry(uint32_t index) { return index < COUNT_OF(forms) ? &forms[index].entry : NULL; }
 
 bool check_needs_no_window(Binder *b, Bytes name) {
     WindowFunction function = find_function(name);
     if (function == WINDOW_AGGREGATE) return true;
     error_set(b->terms.err, ERR_INVALID, "the window function \"%s\" needs OVER", window_function_name(function));
-    return error_hint(b->terms.err, "write %s OVER (PARTITION BY ... ORDER BY ...)", forms[function].usage);
+    return error_hint(b->terms.err, "write %s OVER (PARTITION BY ... ORDER BY ...)", forms[function].entry.usage);
 }
 
 static bool calls_equal(const WindowCall *a, const WindowCall *b) {
     return a->function == b->function && a->value == b->value && a->amount == b->amount && a->fallback == b->fallback &&
-           a->aggregate == b->aggregate && a->ignore_nulls == b->ignore_nulls && frames_equal(&a->frame, &b->frame);
+           a->aggregate == b->aggregate && a->ignore_nulls == b->ignore_nulls && frames_equal(&a->frame, &b->frame) &&
+           a->reading.descending == b->reading.descending;
 }
 
-static const Expr *add_call(WindowUse *use, WindowCall call) {
+static const Expr *add_call(WindowUse *use, WindowCall call, const AggregateForm *reader) {
     Binder *b = use->binder;
     Terms *t = &b->terms;
     BoundWindow *window = use->window;
@@ -56,12 +91,14 @@ static const Expr *add_call(WindowUse *use, WindowCall call) {
     if (window_reads_frame(call.function)) call.frame = use->frame;
     TRY(terms_spend(t, 1 + count / 4));
     for (uint32_t i = 0; i < count; i++)
-        if (calls_equal(&window->calls[i], &call)) return window->results[i];
+        if (calls_equal(&window->calls[i], &call) && window->readers[i] == reader) return window->results[i];
     Type type =
         window_call_type(&call, window->exprs ? window->exprs + window->partition_count : NULL, window->aggregates);
     const Expr *result =
         add_slot(b, (Slot){SLOT_WINDOW, .node = use->node}, b->second_pass ? READS_GROUPS : READS_INPUT, type);
-    TRY(result && ARENA_PUSH(t->arena, window->results, count, result, t->err));
+    uint32_t reader_count = count;
+    TRY(result && ARENA_PUSH(t->arena, window->results, count, result, t->err) &&
+        ARENA_PUSH(t->arena, window->readers, reader_count, reader, t->err));
     return ARENA_PUSH(t->arena, window->calls, window->call_count, call, t->err) ? result : NULL;
 }
 
@@ -69,7 +106,11 @@ static bool aggregates_equal(const Aggregate *a, const Aggregate *b) {
     return a->kind == b->kind && a->arg == b->arg && a->filter == b->filter && a->distinct == b->distinct;
 }
 
-bool window_takes_accumulators(const Binder *b) { return b->window_use && b->window_use->takes_accumulators; }
+bool window_takes_accumulators(const Binder *b) { return b->window_use && b->window_use->aggregate; }
+
+bool window_frame_moves(const Binder *b) {
+    return window_takes_accumulators(b) && !frame_is_partition(&b->window_use->frame);
+}
 
 const Expr *window_accumulate(Binder *b, Aggregate aggregate) {
     Terms *t = &b->terms;
@@ -82,7 +123,43 @@ const Expr *window_accumulate(Binder *b, Aggregate aggregate) {
     while (number < window->aggregate_count && !aggregates_equal(&window->aggregates[number], &aggregate)) number++;
     if (number == window->aggregate_count)
         TRY(ARENA_PUSH(t->arena, window->aggregates, window->aggregate_count, aggregate, t->err));
-    return add_call(b->window_use, (WindowCall){WINDOW_AGGREGATE, .aggregate = number});
+    const Node *node = b->window_use->node->args[0];
+    WindowCall call = {WINDOW_AGGREGATE, .aggregate = number};
+    bool shrinks =
+        (aggregate.kind == AGGREGATE_TALLY || aggregate.kind == AGGREGATE_TEXT_TALLY) && window_frame_moves(b);
+    call.reading.descending = shrinks && node->call.order_count && node->call.order->descending;
+    return add_call(b->window_use, call, shrinks ? b->window_use->aggregate : NULL);
+}
+
+static bool note_fractions(Terms *t, const Expr *percentiles, TallyReading *reading) {
+    enum { RULE = 2, FIRST_FRACTION };
+    int64_t *fractions = (int64_t *)reading->fractions;
+    reading->kind = TALLY_READ_PERCENTILES;
+    for (uint32_t i = FIRST_FRACTION; i < percentiles->arg_count; i++) {
+        int64_t fraction = (int64_t)percentiles->args[i]->value.wide;
+        if (percentiles->args[RULE]->value.integer & RANK_FROM_TOP)
+            fraction = (int64_t)power_of_ten(FRACTION_DIGITS) - fraction;
+        TRY(ARENA_PUSH(t->arena, fractions, reading->fraction_count, fraction, t->err));
+    }
+    reading->fractions = fractions;
+    return true;
+}
+
+/* Finds where an aggregate's result reads the tallies that were made for it. */
+static bool note_readings(const WindowUse *use, const Expr *expr) {
+    Terms *t = &use->binder->terms;
+    BoundWindow *window = use->window;
+    const char *name = expr->kind == EXPR_CALL ? expr->function->name : "";
+    bool is_mode = !strcmp(name, "tally_mode");
+    for (uint32_t i = 0; (is_mode || strstr(name, "tally_percentile")) && i < window->call_count; i++) {
+        TRY(terms_spend(t, 1));
+        if (window->results[i] != expr->args[0] || !window->readers[i]) continue;
+        TallyReading *reading = &window->calls[i].reading;
+        if (!is_mode) return note_fractions(t, expr, reading);
+        if (reading->descending == (expr->args[2]->value.integer != 0)) reading->kind = TALLY_READ_MODE;
+    }
+    for (uint32_t i = 0; i < expr->arg_count; i++) TRY(note_readings(use, expr->args[i]));
+    return true;
 }
 
 /* The arguments are bound beforehand, so that the aggregates in them are the query's own. */
@@ -91,8 +168,10 @@ static const Expr *bind_over_aggregate(WindowUse *use, const AggregateForm *form
     for (uint32_t i = 0; i < call->arg_count; i++)
         TRY(node_is_interval(call->args[i]) || bind_expression(b, call->args[i]));
     TRY(!call->call.filter || bind_expression(b, call->call.filter));
-    use->takes_accumulators = true;
-    return bind_aggregate(b, form, call);
+    for (uint32_t i = 0; i < call->call.order_count; i++) TRY(bind_expression(b, call->call.order[i].node));
+    use->aggregate = form;
+    const Expr *result = bind_aggregate(b, form, call);
+    return result && note_readings(use, result) ? result : NULL;
 }
 
 static const Expr *bind_amount(Binder *b, const Node *node, WindowFunction function) {
@@ -102,7 +181,7 @@ static const Expr *bind_amount(Binder *b, const Node *node, WindowFunction funct
     bool is_whole = amount->type.id == TYPE_DECIMAL && !amount->type.scale;
     if (is_whole || amount->type.id == TYPE_BIGINT || amount->type.id == TYPE_NULL)
         return term_cast(t, amount, TYPE(BIGINT));
-    error_set(t->err, ERR_INVALID, "in %s, n must be an integer, not a %s", forms[function].usage,
+    error_set(t->err, ERR_INVALID, "in %s, n must be an integer, not a %s", forms[function].entry.usage,
               type_name(amount->type).text);
     return binding_fail_at(b->binding, node->offset);
 }
@@ -117,7 +196,7 @@ static const Expr *bind_over_function(WindowUse *use, WindowFunction function, c
                   node->call.distinct ? "DISTINCT"
                   : node->call.filter ? "FILTER"
                                       : "these arguments");
-        error_hint(t->err, "write %s", form->usage);
+        error_hint(t->err, "write %s", form->entry.usage);
         return NULL;
     }
     WindowCall call = {function, .ignore_nulls = node->call.ignore_nulls};
@@ -136,7 +215,7 @@ static const Expr *bind_over_function(WindowUse *use, WindowFunction function, c
                                node->arg_count > amount_at ? bind_amount(b, node->args[amount_at], function)
                                                            : term_constant(t, value_bigint(1)),
                                &call.amount));
-    return add_call(use, call);
+    return add_call(use, call, NULL);
 }
 
 static bool check_use(Binder *b, const Node *call, WindowFunction function) {

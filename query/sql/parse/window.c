@@ -71,7 +71,9 @@ static bool parse_window(Parser *p, WindowSyntax *window) {
 }
 
 const Node *parse_over(Parser *p, Node *call) {
-    parse_null_treatment(p, call);
+    /* In lag(f(x) IGNORE NULLS), the words are not f's. */
+    Token second = p->token.kind == TOKEN_WORD ? parser_after(p, &p->token) : p->token;
+    if (second.keyword == KW_NULLS && parser_after(p, &second).keyword == KW_OVER) parse_null_treatment(p, call);
     if (!parser_accept_word(p, KW_OVER)) return call->call.ignore_nulls ? parser_unexpected(p, "OVER") : call;
     Node *node = node_make(p, NODE_WINDOW, call->offset);
     WindowSyntax *window = ARENA_NEW(p->arena, WindowSyntax, p->err);

@@ -3,6 +3,7 @@
 #include "base/disk.h"
 #include "base/time/clock.h"
 #include "query/execution.h"
+#include "query/plan/window.h"
 #include "query/sql/statement.h"
 #include "tests/unit/text_support.h"
 
@@ -55,6 +56,18 @@ static void examples_of_aggregates_give_their_results(void **state) {
     for (uint32_t i = 0; aggregate_entry(i); i++) {
         assert_false(function_exists(bytes_of(aggregate_entry(i)->name)));
         check_example_over(aggregate_entry(i), aggregate_example_rows);
+    }
+}
+
+static void examples_of_windows_give_their_results(void **state) {
+    AUTO(arena_release) Arena arena = arena_make(NULL);
+    Error err;
+    for (uint32_t i = 0; window_entry(i); i++) {
+        Function listed = *window_entry(i);
+        assert_string_equal(listed.name, window_function_name((WindowFunction)i));
+        listed.example.sql = arena_printf(&arena, &err, "array_agg(x ORDER BY t) FROM (SELECT __time AS t, %s AS x %s)",
+                                          listed.example.sql, aggregate_example_rows);
+        check_example_over(&listed, "");
     }
 }
 
@@ -152,6 +165,10 @@ static void the_manual_is_current(void **state) {
                   "```sql\n%s\n```\n\n| Function | Meaning | Example |\n| --- | --- | --- |\n",
                   aggregate_example_rows);
     for (uint32_t i = 0; aggregate_entry(i); i++) put_entry(&page, aggregate_entry(i));
+    buffer_text(&page,
+                "\n## Windows\n\n[SQL](sql.md#windows) explains `OVER`, which every aggregate takes too. Each example "
+                "lists its values for the rows above.\n\n| Function | Meaning | Example |\n| --- | --- | --- |\n");
+    for (uint32_t i = 0; window_entry(i); i++) put_entry(&page, window_entry(i));
     MUST(buffer_check(&page, &err) && page.data);
     bool current = bytes_equal(saved, buffer_bytes(&page));
     disk_unmap(saved);
@@ -166,6 +183,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(examples_give_their_results),
         cmocka_unit_test(examples_of_aggregates_give_their_results),
+        cmocka_unit_test(examples_of_windows_give_their_results),
         cmocka_unit_test(resolving_the_cast_arguments_changes_nothing),
         cmocka_unit_test(the_manual_is_current),
     };

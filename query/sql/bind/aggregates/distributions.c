@@ -189,6 +189,8 @@ const Expr *build_approximate_count(const Use *use) {
     const Expr *values = use->args[0];
     for (uint32_t i = 1; i < use->arg_count; i++)
         if (!is_constant(use->args[i])) return use_needs(use, "one expression to count");
+    /* A sketch cannot forget the values that leave a frame, and an exact count can. */
+    if (window_frame_moves(use->binder)) return accumulate(use, AGGREGATE_COUNT, values, true);
     if (is_tallied_as_text(values->type)) TRY(values = term_call(t, BYTES("fingerprint"), TERM_LIST(values)));
     return term_or_zero(
         t, term_call(t, BYTES("sketch_estimate"), TERM_LIST(accumulate(use, AGGREGATE_SKETCH, values, false))));

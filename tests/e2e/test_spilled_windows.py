@@ -1,0 +1,97 @@
+"""Windows over ten times their budget give the answer that they give in memory, and so do their shortcuts."""
+
+import pytest
+
+from harness.server import Server
+
+ROWS = 100_000
+MEMORY = "2MiB"
+# About 220 bytes a row. `few` has three values, and `name` one for every four rows.
+TABLE = f"""
+CREATE TABLE t AS
+WITH d(n) AS (VALUES 0, 1, 2, 3, 4, 5, 6, 7, 8, 9),
+     ids(id) AS (SELECT (((a.n * 10 + b.n) * 10 + c.n) * 10 + e.n) * 10 + f.n FROM d a, d b, d c, d e, d f)
+SELECT id, id % 3 AS few, id * 7919 % {ROWS} AS place, 'name ' || id * 31 % {ROWS // 4} AS name,
+       CASE WHEN id % 11 > 0 THEN id * 13 % 1000 END AS n, repeat(md5(id::VARCHAR), 5) AS note
+FROM ids
+"""
+RUNNING = "coalesce(lag(n, 70) OVER o, 0) + lead(n, 2, 0) IGNORE NULLS OVER o + sum(n) OVER o + ascii(min(note) OVER o)"
+CALLS = {
+    "ranks": "rank() OVER (ORDER BY few) + 3 * dense_rank() OVER (ORDER BY few)",
+    "shares": "row_number() OVER o + ntile(7) OVER o + floor(999 * percent_rank() OVER o + 99 * cume_dist() OVER o)",
+    "running": f"{RUNNING} + nth_value(n, 3) OVER o + last_value(n) IGNORE NULLS OVER o",
+    "bounded": "max(n) OVER (o ROWS BETWEEN 50 PRECEDING AND 50 FOLLOWING)"
+    " + count(DISTINCT n) OVER (o ROWS 90 PRECEDING)"
+    " + sum(n) OVER (o RANGE BETWEEN 99 PRECEDING AND 9 FOLLOWING EXCLUDE GROUP)",
+}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("windows") / "data", "--threads", "2") as server:
+        server.sql(TABLE)
+        yield server
+
+
+def digest(call, partition="", qualify=""):
+    windows = f"WINDOW w AS ({partition}), o AS (w ORDER BY place)"
+    rows = f"SELECT id, note, {call} AS x FROM t {windows} {qualify}"
+    return f"SELECT count(*), count(x), sum(x * (id % 97)), sum(ascii(note)) FROM ({rows})"
+
+
+def check_spilled(server, sql):
+    plain, spilled = server.sql(sql), server.sql(sql, memory=MEMORY)
+    assert spilled.rows == plain.rows
+    assert spilled.stats["spilled_bytes"] and not plain.stats["spilled_bytes"]
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_one_partition_streams(server, name):
+    check_spilled(server, digest(CALLS[name]))
+
+
+def test_many_partitions_spill(server):
+    check_spilled(server, digest(RUNNING, "PARTITION BY name"))
+
+
+@pytest.mark.parametrize("partition", ["few", "n"])
+def test_partitions_on_threads_are_as_on_one(server, partition):
+    sql = digest(RUNNING, f"PARTITION BY {partition}")
+    # A LIMIT takes its rows from one thread.
+    assert server.rows(sql) == server.rows(sql[:-1] + f" LIMIT {ROWS})")
+
+
+@pytest.mark.parametrize(
+    ("call", "kept"),
+    [
+        ("row_number() OVER (PARTITION BY name ORDER BY id DESC)", 1),
+        ("row_number() OVER (PARTITION BY name ORDER BY id DESC)", 2),
+        ("row_number() OVER (PARTITION BY few ORDER BY n NULLS FIRST, id)", 40),
+        ("rank() OVER (PARTITION BY n, few ORDER BY note DESC)", 2),
+        ("rank() OVER (ORDER BY n / 7 DESC)", 700),
+    ],
+)
+def test_first_ranks_are_found_without_sorting_all(server, call, kept):
+    sql = digest(call, qualify=f"QUALIFY x <= {kept}")
+    assert f"keeping {kept}" in str(server.rows(f"EXPLAIN {sql}"))
+    expected = server.rows(sql, shorten_windows=False)
+    assert server.rows(sql) == expected
+    assert server.rows(sql, memory="10MiB", wire_fragments=kept > 1) == expected
+
+
+@pytest.mark.parametrize("partition", ["", "PARTITION BY n, few"])
+def test_whole_partitions_are_grouped(server, partition):
+    sql = digest("sum(id) OVER w + count(DISTINCT few) OVER w + quantile_disc(place, 0.5) OVER w", partition)
+    assert "Window" not in str(server.rows(f"EXPLAIN {sql}"))
+    assert server.rows(sql) == server.rows(sql, shorten_windows=False)
+
+
+def test_filters_and_exchanges_follow_the_partition(server):
+    sql = "SELECT * FROM (SELECT few, id, lag(n) OVER (PARTITION BY few ORDER BY id) FROM t) WHERE few = 1 AND id = 7"
+    for exchange_rows, exchange in (0, "Exchange by hash of few"), (ROWS, "Gather"):
+        plan = [
+            line.strip() for (line,) in server.rows(f"EXPLAIN {sql}", wire_fragments=True, exchange_rows=exchange_rows)
+        ]
+        window = next(place for place, line in enumerate(plan) if line.startswith("Window"))
+        assert plan[window - 1].startswith("Filter id = 7") and plan[window + 1].startswith(exchange), plan
+        assert "where few = 1" in plan[-2]
