@@ -310,6 +310,17 @@ static bool convert_times(const Vector *from, uint32_t count, const Zone *zone, 
     return fits;
 }
 
+/* To as many decimal places, or more. */
+static bool scale_wides(const Vector *from, uint32_t count, Vector *out) {
+    unsigned added = (unsigned)out->type.scale - from->type.scale;
+    Int128 factor = power_of_ten(added), bound = power_of_ten(out->type.precision - added);
+    for (uint32_t i = 0; i < count; i++) {
+        TRY(from->wides[i] < bound && from->wides[i] > -bound);
+        out->wides[i] = from->wides[i] * factor;
+    }
+    return true;
+}
+
 static bool convert_in_bulk(const Vector *from, uint32_t count, const Zone *zone, Vector *out) {
     if (type_is_time(from->type) && type_is_time(out->type)) return convert_times(from, count, zone, out->integers);
     if (from->type.id == TYPE_DOUBLE && out->type.id == TYPE_BIGINT) {
@@ -320,6 +331,8 @@ static bool convert_in_bulk(const Vector *from, uint32_t count, const Zone *zone
         for (uint32_t i = 0; i < count; i++) out->reals[i] = decimal_to_real(from->wides[i], from->type.scale);
         return true;
     }
+    if (type_layout(from->type) == LAYOUT_WIDE && type_layout(out->type) == LAYOUT_WIDE)
+        return out->type.scale >= from->type.scale && scale_wides(from, count, out);
     if (!is_numeric(from->type) || type_layout(from->type) != LAYOUT_INTEGER) return false;
     if (out->type.id == TYPE_DOUBLE) return exact_to_reals(from, count, out->reals);
     return out->type.id == TYPE_DECIMAL && exact_to_decimals(from, count, out);

@@ -81,6 +81,7 @@ double estimate_selectivity(Optimizer *o, const Expr *condition) {
         EACH_EXPR (branch, args) share *= 1 - estimate_selectivity(o, branch);
         return 1 - share;
     case EXPR_NOT: return 1 - estimate_selectivity(o, *args.items);
+    case EXPR_COALESCE: return estimate_selectivity(o, *args.items);
     case EXPR_IS_NULL: return equal_share;
     case EXPR_IN: return fmin(condition->value_count / distinct_count(o, *args.items, 1 / equal_share), 1);
     case EXPR_COMPARE:

@@ -54,6 +54,10 @@ def plain(value):
     return value
 
 
+def is_same(expected, got):
+    return (type(expected) is type(got) and expected == got) or same_value(plain(expected), plain(got))
+
+
 def with_constants(call, row):
     def constant(found):
         if not (name := found[1]):
@@ -70,13 +74,13 @@ def differences(varve, rows, call, expected):
         (row, got) for row, (got,) in zip(rows, varve.sql(f"SELECT {call} FROM r ORDER BY id").json_rows, strict=True)
     ]
     folded = varve.sql("SELECT " + ", ".join(with_constants(call, row) for row in rows[:10])).json_rows[0]
-    if len({json.dumps(value, default=str) for value in expected}) < 2:
+    if all(value == expected[0] for value in expected):
         return [f"{call} has one answer for all the rows, which proves little"]
     names = [name for name in COLUMN.findall(call) if name]
     return [
         f"{call} with { {name: row[name] for name in names} }: expected {expected[row['id']]!r}, got {got!r}"
         for row, got in [*answers, *zip(rows, folded, strict=False)]
-        if not same_value(plain(expected[row["id"]]), plain(got))
+        if not is_same(expected[row["id"]], got)
     ][:2]
 
 

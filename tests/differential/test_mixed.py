@@ -1,5 +1,7 @@
 """Random queries on a MIXED column give what docs/sql.md says, however it is stored. DuckDB has no such type."""
 
+import functools
+import heapq
 import operator
 import random
 from collections import Counter
@@ -10,6 +12,7 @@ WORDS = ["", "n/a", "NA", "none", "né", "z", "5", "-3", "12", "2.5"]
 COMPARISONS = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 
 
+@functools.lru_cache(None, typed=True)
 def number_in(value):
     """A number, or text that spells one."""
     try:
@@ -18,9 +21,14 @@ def number_in(value):
         return None
 
 
+@functools.lru_cache(None, typed=True)
 def rank(value):
     """Numbers, then text, then booleans. It also keeps True apart from 1."""
     return (3, 0) if value is None else (2 if isinstance(value, bool) else 1 if isinstance(value, str) else 0, value)
+
+
+def ranked(rows):
+    return [list(map(rank, row)) for row in rows]
 
 
 def draw_number(rng):
@@ -81,31 +89,37 @@ def draw_condition(rng):
 
 
 def draw_query(rng, values):
+    """Only the answer to the query that is drawn is worked out."""
     condition, test = draw_condition(rng)
-    kept = [(i, value) for i, value in enumerate(values) if test(value)]
-    present = sorted((value for _, value in kept if value is not None), key=rank)
-    numbers = [n for n in map(number_in, present) if n is not None]
-    groups = sorted(Counter(rank(value) for _, value in kept).items())
-    groups = [(None if kind == 3 else value, count) for (kind, value), count in groups]
+    passes = functools.lru_cache(None, typed=True)(test)
+    kept = [(i, value) for i, value in enumerate(values) if passes(value)]
+    present = [value for _, value in kept if value is not None]
     limit = rng.choice([1, 7, 100])
-    descending = sorted(kept, key=lambda row: (row[1] is not None, rank(row[1]), row[0]), reverse=True)
-    extremes = (present[0], present[-1]) if present else (None, None)
     where = f"FROM {{}} WHERE {condition}"
-    return rng.choice(
-        [
-            (f"SELECT count(*), sum(id) {where}", [(len(kept), sum(i for i, _ in kept) if kept else None)]),
-            (f"SELECT m, count(*) {where} GROUP BY m ORDER BY m", groups),
-            (f"SELECT DISTINCT m {where} ORDER BY m", [(value,) for value, _ in groups]),
-            (f"SELECT id, m {where} ORDER BY m, id LIMIT {limit}", sorted(kept, key=lambda row: rank(row[1]))[:limit]),
-            (f"SELECT id, m {where} ORDER BY m DESC, id DESC LIMIT {limit}", descending[:limit]),
-            (f"SELECT min(m), max(m), count(DISTINCT m) {where}", [(*extremes, len(set(map(rank, present))))]),
-            (f"SELECT sum(m), count(m) {where}", [(sum(numbers) if numbers else None, len(present))]),
-            (
-                f"SELECT CASE WHEN {condition} THEN m ELSE 'other' END FROM {{}} WHERE id % 97 = 0 ORDER BY id",
-                [(value if test(value) else "other",) for value in values[::97]],
-            ),
-        ]
-    )
+    match rng.randrange(8):
+        case 0:
+            return f"SELECT count(*), sum(id) {where}", [(len(kept), sum(i for i, _ in kept) if kept else None)]
+        case 1 | 2 as shape:
+            counts = sorted(Counter(rank(value) for _, value in kept).items())
+            groups = [(None if kind == 3 else value, count) for (kind, value), count in counts]
+            if shape == 1:
+                return f"SELECT m, count(*) {where} GROUP BY m ORDER BY m", groups
+            return f"SELECT DISTINCT m {where} ORDER BY m", [(value,) for value, _ in groups]
+        case 3:
+            first = heapq.nsmallest(limit, kept, key=lambda row: rank(row[1]))
+            return f"SELECT id, m {where} ORDER BY m, id LIMIT {limit}", first
+        case 4:
+            last = heapq.nlargest(limit, kept, key=lambda row: (row[1] is not None, rank(row[1]), row[0]))
+            return f"SELECT id, m {where} ORDER BY m DESC, id DESC LIMIT {limit}", last
+        case 5:
+            ranks = set(map(rank, present))
+            extremes = (min(ranks)[1], max(ranks)[1]) if ranks else (None, None)
+            return f"SELECT min(m), max(m), count(DISTINCT m) {where}", [(*extremes, len(ranks))]
+        case 6:
+            numbers = [n for n in map(number_in, present) if n is not None]
+            return f"SELECT sum(m), count(m) {where}", [(sum(numbers) if numbers else None, len(present))]
+    sql = f"SELECT CASE WHEN {condition} THEN m ELSE 'other' END FROM {{}} WHERE id % 97 = 0 ORDER BY id"
+    return sql, [(value if test(value) else "other",) for value in values[::97]]
 
 
 def pytest_generate_tests(metafunc):
@@ -124,7 +138,4 @@ def test_s1_mixed_values_in_every_operator(number, seed, server, kafka):
         for table in ("live", "one", "many"):
             options = {"use_indexes": rng.random() < 0.6, "wire_fragments": rng.random() < 0.4}
             rows = server.rows(sql.format(table), **options)
-            assert [list(map(rank, row)) for row in rows] == [list(map(rank, row)) for row in expected], (
-                sql.format(table),
-                options,
-            )
+            assert ranked(rows) == ranked(expected), (sql.format(table), options)
