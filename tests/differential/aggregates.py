@@ -86,7 +86,8 @@ class Calls:
         return self.rng.choice([(f"({call})[{place}]",) * 2, (f"cardinality({call})", f"len({call})")])
 
     def regression(self):
-        y, x = self.rng.choices(["id", "i0", "f0", "f1"], k=2)
+        # Small numbers, since large ones that cancel leave each engine its own rounding.
+        y, x = self.rng.choices(["id % 50", "i0 % 30", "f0 % 20", "f1 % 20"], k=2)
         call = f"{self.rng.choice(REGRESSIONS)}({y}, {x})@"
         return call, f"nullif({call}, 'NaN'::DOUBLE)"
 

@@ -167,6 +167,7 @@ static const Expr *bind_over_aggregate(WindowUse *use, const AggregateForm *form
     Binder *b = use->binder;
     for (uint32_t i = 0; i < call->arg_count; i++)
         TRY(node_is_interval(call->args[i]) || bind_expression(b, call->args[i]));
+    for (uint32_t i = 0; i < call->call.order_count; i++) TRY(bind_expression(b, call->call.order[i].node));
     TRY(!call->call.filter || bind_expression(b, call->call.filter));
     for (uint32_t i = 0; i < call->call.order_count; i++) TRY(bind_expression(b, call->call.order[i].node));
     use->aggregate = form;
@@ -191,10 +192,11 @@ static const Expr *bind_over_function(WindowUse *use, WindowFunction function, c
     Terms *t = &b->terms;
     const struct WindowForm *form = &forms[function];
     if (node->arg_count < form->fewest || node->arg_count > form->most || node->call.star || node->call.distinct ||
-        node->call.filter) {
+        node->call.filter || node->call.order) {
         error_set(t->err, ERR_INVALID, "the window function \"%s\" cannot take %s", window_function_name(function),
                   node->call.distinct ? "DISTINCT"
                   : node->call.filter ? "FILTER"
+                  : node->call.order  ? "ORDER BY"
                                       : "these arguments");
         error_hint(t->err, "write %s", form->entry.usage);
         return NULL;
@@ -238,6 +240,13 @@ static bool check_use(Binder *b, const Node *call, WindowFunction function) {
            error_set(err, ERR_INVALID, "function \"%.*s\" cannot take IGNORE NULLS", BYTES_SHOWN(call->call.name));
 }
 
+/* Over an ordered window, a plain first(x) or last(x) follows that order rather than the table's time. */
+static WindowFunction in_window_order(const WindowUse *use, const Node *call, WindowFunction function) {
+    if (!use->window->order_count || call->arg_count != 1 || call->call.order) return function;
+    if (ascii_is_word(call->call.name, "first")) return WINDOW_FIRST_VALUE;
+    return ascii_is_word(call->call.name, "last") ? WINDOW_LAST_VALUE : function;
+}
+
 const Expr *bind_window_call(Binder *b, const Node *node) {
     const Node *call = node->args[0];
     WindowFunction function = find_function(call->call.name);
@@ -246,7 +255,9 @@ const Expr *bind_window_call(Binder *b, const Node *node) {
     AliasRule aliases = b->aliases;
     if (aliases == ALIASES_FIRST) b->aliases = ALIASES_AFTER_COLUMNS;
     b->window_use = &use;
-    const Expr *result = !bind_window_spec(&use) ? NULL
+    bool bound = bind_window_spec(&use);
+    if (bound) function = in_window_order(&use, call, function);
+    const Expr *result = !bound ? NULL
                          : function == WINDOW_AGGREGATE
                              ? bind_over_aggregate(&use, aggregate_find(call->call.name), call)
                              : bind_over_function(&use, function, call);

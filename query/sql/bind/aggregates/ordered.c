@@ -63,7 +63,10 @@ const Expr *build_by_time(const Use *use) {
     const Expr *time = NULL;
     if (resolve_name(use->binder, (DottedName){&(Name){BYTES("__time")}, 1}, ALIASES_HIDDEN, &found))
         TRY(time = source_field(use->binder, &found));
-    if (time && !(term_of(time)->reads & READS_OUTER)) return pick_value(use, time);
+    if (time && term_of(time)->reads & READS_OUTER) time = NULL;
+    /* A window over groups has the time only if that is one of their keys. */
+    if (time && use->binder->second_pass) time = as_grouped(use->binder, time);
+    if (time) return pick_value(use, time);
     error_set(use->terms->err, ERR_INVALID, "function \"%s\" needs one table with a time column", use->name);
     error_hint(use->terms->err, "say what to order by, as in %s(x ORDER BY t)", use->name);
     return NULL;
