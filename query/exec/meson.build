@@ -20,6 +20,7 @@ sources += files(
   'expression/comparison.c',
   'expression/compile.c',
   'expression/evaluate.c',
+  'join/footprint.c',
   'join/held_rows.c',
   'join/join.c',
   'join/join_index.c',

@@ -5,7 +5,9 @@ import random
 
 import pytest
 
+from harness.client import VarveError
 from harness.server import Server
+from harness.waiting import wait_until
 
 ROWS = 30_000
 MEMORY = "2MiB"
@@ -62,7 +64,7 @@ QUERIES = {
         for on in ("l.k = r.k AND l.u >= r.u", "l.few = r.few AND l.u < r.u", "l.u > r.u", "l.note <= r.note")
     },
     "rows in no order": "SELECT count(*), max(n) FROM (SELECT r.note AS n FROM l JOIN r ON l.k = r.k LIMIT 1000000)",
-    "limit": "SELECT count(*) FROM (SELECT r.note FROM l FULL JOIN r ON l.hot = r.hot LIMIT 10)",
+    "limit": "SELECT count(coalesce(note, name)) FROM (SELECT r.note, r.name FROM l JOIN r ON l.hot = r.hot LIMIT 10)",
     "top rows": "SELECT l.id, r.note FROM l JOIN r ON l.k = r.k ORDER BY l.id DESC, r.note LIMIT 5",
     "several joins": "SELECT a.few, count(*), sum(b.id), max(c.note) FROM l JOIN r a ON l.k = a.k "
     "LEFT JOIN r b ON b.u = a.id JOIN r c ON c.name = b.name GROUP BY 1 ORDER BY 1",
@@ -141,3 +143,19 @@ def test_spilled_keys_still_filter_the_other_side(server):
     filtered, whole = (server.sql(sql, memory=MEMORY, order_joins=False, use_join_filters=on) for on in (True, False))
     assert filtered.rows == whole.rows
     assert 0 < filtered.stats["spilled_bytes"] < 0.7 * whole.stats["spilled_bytes"]
+
+
+@pytest.mark.parametrize("name", ["full by huge key", "several joins"])
+def test_a_join_that_runs_out_even_so_gives_its_memory_back(server, name):
+    def in_use():
+        return server.value("SELECT memory_bytes FROM sys.nodes")
+
+    expected, before, refusals = server.rows(QUERIES[name]), in_use(), 0
+    for kibibytes in 300, 450, 600, 800, 1100:
+        try:
+            assert server.rows(QUERIES[name], memory=f"{kibibytes}KiB", order_joins=False) == expected
+        except VarveError as error:
+            assert error.code == "memory"
+            refusals += 1
+    assert refusals
+    wait_until(lambda: in_use() <= before, "the memory to come back", timeout=5)

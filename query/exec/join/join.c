@@ -61,20 +61,6 @@ bool joiner_hold(Joiner *joiner, Holder *holder, Error *err) {
     return true;
 }
 
-/* The batches are copied into place, and freed before the index is built. */
-size_t joiner_memory_for(const Joiner *joiner, HeldSize size) {
-    enum { MAP_ROW = 28, PACKED_ROW = 9, NUMBERED_ROW = 12, NUMBERED_ENTRY = 48, ORDERED_ROW = 64 };
-    uint32_t map_count = MAX(joiner->key_count, 1) + (joiner->key_count > joiner->join->key_count);
-    size_t index = size.rows * (map_count * MAP_ROW + PACKED_ROW + (joiner->join->order ? ORDERED_ROW : 0));
-    for (uint32_t k = 0; k < joiner->key_count; k++) {
-        Layout layout = type_layout(joiner->keys[k].right->type);
-        if (layout != LAYOUT_INTEGER) index += size.rows * NUMBERED_ROW;
-        if (layout == LAYOUT_WIDE) index += size.rows * (NUMBERED_ENTRY + sizeof(Int128));
-        if (layout == LAYOUT_TEXT) index += size.entries * NUMBERED_ENTRY + size.text_bytes;
-    }
-    return size.bytes + MAX(size.bytes - size.text_bytes, index);
-}
-
 static bool index_tested_keys(Joiner *joiner, Error *err) {
     const Execution *execution = joiner->op.run->execution;
     const KeyColumn *keys = joiner->key_columns;

@@ -54,8 +54,6 @@ MUST_USE bool joiner_hold(Joiner *joiner, Holder *holder, Error *err);
 MUST_USE bool joiner_index(Joiner *joiner, Error *err);
 /* The rest of what depends on the held rows, once the left side is open. */
 MUST_USE bool joiner_await_left(Joiner *joiner, Error *err);
-/* The most that rows of this size take, at any time until they are indexed. */
-size_t joiner_memory_for(const Joiner *joiner, HeldSize size);
 
 /* The rows of a column that holds each mark. */
 enum { MARK_NULL, MARK_FALSE, MARK_TRUE };

@@ -1,5 +1,6 @@
 #include "query/exec/join/passes.h"
 
+#include "query/exec/join/footprint.h"
 #include "query/exec/pairs.h"
 
 enum { LEAST_ALLOWANCE = 32 << 10 };
@@ -65,8 +66,9 @@ static bool hold_part(Pass *pass) {
     Holder *holder = holder_make(part->right.types, part->right.stored_count, 1, &part->arena, pass->err);
     TRY(holder);
     HeldSize size = {0};
-    for (PileReader *reader; (reader = right_rows_left(pass)) && joiner_memory_for(part, size) < allowance &&
-                             size.rows < INT32_MAX - VECTOR_ROWS;
+    for (PileReader *reader;
+         (reader = right_rows_left(pass)) && join_footprint(part, size, pass->passes->stretches) < allowance &&
+         size.rows < INT32_MAX - VECTOR_ROWS;
          size = holder_size(holder, 0)) {
         Batch batch;
         TRY(pile_read(reader, pass->worker, &batch, pass->err));

@@ -8,6 +8,7 @@ typedef struct {
     Joiner *joiner;
     SpillFile *file;
     uint32_t worker_count; /* Those that are at work, and share the allowance. */
+    uint32_t stretches;    /* As for join_footprint. */
     _Atomic size_t held;
 
     /* A row that is written back: its own columns, a BOOLEAN for whether it has a match, and that match's values if it
@@ -16,7 +17,7 @@ typedef struct {
     uint32_t own_count, column_count;
 } Passes;
 
-/* Set `joiner` and `file` first. */
+/* Set the members down to `stretches` first. */
 MUST_USE bool passes_open(Passes *passes, const JoinSide *left, Error *err);
 /* What one worker may hold now. */
 size_t passes_allowance(const Passes *passes);

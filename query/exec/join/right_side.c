@@ -1,5 +1,6 @@
 #include "query/exec/join/right_side.h"
 
+#include "query/exec/join/footprint.h"
 #include "query/exec/join/spilled.h"
 
 #include <pthread.h>
@@ -15,6 +16,7 @@ typedef struct {
     Joiner *joiner;
     Holder *holder;
     Claim *claims;
+    uint32_t pusher_count; /* Each accounts for its share of what depends on the keys' range. */
     _Atomic size_t claimed;
     _Atomic bool outgrown;
     pthread_mutex_t lock; /* For the joiner's arena, while the workers run. */
@@ -36,6 +38,7 @@ static bool open_right(Operator *op, const Shape *input, Error *err) {
     Joiner *joiner = right->joiner;
     JoinSide *side = &joiner->right;
     Run *run = op->run;
+    right->pusher_count = input->parallel ? run->worker_count : 1;
     const Expr **more = ARENA_ARRAY(run->arena, const Expr *, joiner->key_count + 1, err);
     TRY(more);
     uint32_t count = 0;
@@ -55,7 +58,7 @@ static bool claim_memory(RightSide *right, uint32_t worker) {
     const Execution *execution = right->op.run->execution;
     Claim *claim = &right->claims[worker];
     HeldSize size = holder_size(right->holder, worker);
-    size_t needed = joiner_memory_for(right->joiner, size);
+    size_t needed = join_footprint(right->joiner, size, right->pusher_count);
     if (needed < TOO_LITTLE_TO_RESERVE) return true;
     size_t claimed = right->claimed += size.bytes - claim->held;
     size_t more = needed - MIN(needed, size.bytes + claim->reserved);
@@ -89,13 +92,11 @@ static bool start_members(Joiner *joiner, size_t most_bytes, Error *err) {
 static bool start_outgrown(RightSide *right, uint32_t worker, Error *err) {
     Joiner *joiner = right->joiner;
     size_t allowance = spill_allowance(right->op.run->execution, right->claimed);
-    HeldSize size = holder_size(right->holder, worker);
-    double expected =
-        (double)joiner_memory_for(joiner, size) / (double)size.rows * (double)right->op.plan->right->estimated_rows;
+    HeldSize sample = holder_size(right->holder, worker);
     give_back(right, worker);
     TRY(start_members(joiner, allowance / 4, err));
     return (joiner_needs_only_members(joiner) && joiner->key_count == 1 && joiner->members->bits) ||
-           (joiner->spilled = spilled_make(joiner, allowance, expected, err));
+           (joiner->spilled = spilled_make(joiner, allowance, sample, err));
 }
 
 static bool outgrow(RightSide *right, uint32_t worker, Error *err) {

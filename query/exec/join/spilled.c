@@ -1,12 +1,14 @@
 #include "query/exec/join/spilled.h"
 
 #include "base/sort.h"
+#include "query/exec/join/footprint.h"
 #include "query/exec/join/passes.h"
 
 enum {
     USUAL_PARTITIONS = 64,
+    ROOMY_BUFFER = 32 << 10,
     PARTITIONS_PER_FIT = 2, /* Keys are uneven, and the operators above will grow. */
-    BUFFERS_SHARE = 4,      /* Of an allowance, one part in this many. */
+    BUFFERS_SHARE = 2,      /* Of an allowance, one part in this many. */
     MOST_DEPTH = 8,
 };
 
@@ -35,18 +37,30 @@ static void prefer_range(Division *division) {
     }
 }
 
-Spilled *spilled_make(Joiner *joiner, size_t allowance, double expected, Error *err) {
+/* As many as the planner's estimate asks for. It may be far too low, so there are more while their buffers stay large.
+ */
+static uint32_t count_partitions(const Joiner *joiner, size_t allowance, HeldSize sample) {
+    uint32_t workers = joiner->op.run->worker_count;
+    size_t buffer_bytes = allowance / BUFFERS_SHARE,
+           ample = MIN(buffer_bytes / workers / ROOMY_BUFFER, USUAL_PARTITIONS);
+    double scale = MAX((double)joiner->op.plan->right->estimated_rows / (double)sample.rows, 2.0 * workers);
+    double expected = (double)join_footprint(joiner, sample, (uint32_t)MIN(scale, MOST_PARTITIONS)) * scale;
+    double wanted = expected / (double)(allowance + 1) * workers * PARTITIONS_PER_FIT;
+    return joiner->key_count
+               ? partitions_affordable(MAX(wanted, (double)MAX(ample, 4 * workers)), workers, buffer_bytes)
+               : 1;
+}
+
+Spilled *spilled_make(Joiner *joiner, size_t allowance, HeldSize sample, Error *err) {
     const Run *run = joiner->op.run;
     Spilled *spilled = ARENA_NEW(&joiner->arena, Spilled, err);
     TRY(spilled && (spilled->passes.file = spill_file_make(run->execution, &joiner->arena, err)));
     spilled->passes.joiner = joiner;
-    double wanted = MAX(USUAL_PARTITIONS, expected / (double)(allowance + 1) * run->worker_count * PARTITIONS_PER_FIT);
-    size_t buffer_bytes = allowance / BUFFERS_SHARE;
-    uint32_t count = joiner->key_count ? partitions_affordable(wanted, run->worker_count, buffer_bytes) : 1;
-    Division division = {joiner, spilled->passes.file, count, run->worker_count};
+    Division division = {joiner, spilled->passes.file, count_partitions(joiner, allowance, sample), run->worker_count};
     prefer_range(&division);
-    TRY(partitions_start(&spilled->right, division, &joiner->right, joiner->right_count, buffer_bytes, &joiner->arena,
-                         err));
+    spilled->passes.stretches = division.kind == DIVIDE_BY_RANGE ? division.count : 1;
+    TRY(partitions_start(&spilled->right, division, &joiner->right, joiner->right_count, allowance / BUFFERS_SHARE,
+                         &joiner->arena, err));
     return spilled;
 }
 
@@ -93,12 +107,13 @@ static bool divide(const Partitions *partitions, Pile pile, Worker *worker, Erro
 }
 
 /* How many parts of the allowance's size the rows would make. */
-static double count_parts(const Joiner *joiner, SpillSize size, size_t allowance) {
+static double count_parts(const Passes *passes, SpillSize size, size_t allowance) {
+    const Joiner *joiner = passes->joiner;
     size_t text_bytes = size.bytes;
     for (uint32_t i = 0; i < joiner->right.stored_count; i++)
         text_bytes -= MIN(text_bytes, size.rows * layout_size(type_layout(joiner->right.types[i])));
     HeldSize held = {size.rows, size.batches, size.bytes + size.bytes / 2, text_bytes, size.rows};
-    return (double)joiner_memory_for(joiner, held) / (double)allowance;
+    return (double)join_footprint(joiner, held, passes->stretches) / (double)allowance;
 }
 
 /* Two piles that hold the same keys, and what was divided to give them. */
@@ -177,8 +192,8 @@ static bool join_pair(const Pair *pair, Error *err) {
     const Joiner *joiner = spilled->passes.joiner;
     if (joiner->op.next->satisfied) return true;
     SpillSize left = pile_size(pair->left), right = pile_size(pair->right);
-    size_t allowance = passes_allowance(&spilled->passes), buffer_bytes = allowance / 2;
-    double parts = count_parts(joiner, right, allowance);
+    size_t allowance = passes_allowance(&spilled->passes), buffer_bytes = allowance / BUFFERS_SHARE;
+    double parts = count_parts(&spilled->passes, right, allowance);
     /* Dividing writes and reads both sides once more; passes read the left side once for each part. */
     bool repays = (parts - 1) * (double)left.bytes > 2 * (double)(left.bytes + right.bytes);
     bool by_order = divides_by_order(pair, right.rows),

@@ -6,8 +6,8 @@
 
 typedef struct Spilled Spilled;
 
-/* In the joiner's arena. `expected` is a guess at the memory that the whole right side would need, or 0. */
-MUST_USE Spilled *spilled_make(Joiner *joiner, size_t allowance, double expected, Error *err);
+/* In the joiner's arena. `sample` is the size of some of the right side's rows. */
+MUST_USE Spilled *spilled_make(Joiner *joiner, size_t allowance, HeldSize sample, Error *err);
 /* `columns` are those that the joiner's `right` stores, flat. Any worker may call. */
 MUST_USE bool spilled_add_right(const Spilled *spilled, Worker *worker, const Vector *columns, uint32_t count,
                                 Error *err);
