@@ -1,7 +1,5 @@
 #include "query/exec/operator.h"
 
-#include "query/plan/profile.h"
-
 bool execution_check(const Execution *execution, Error *err) {
     if (execution->cancelled && *execution->cancelled) return error_set(err, ERR_CANCELLED, "the query was cancelled");
     if (!execution->deadline && !execution->overseer) return true;
@@ -47,23 +45,9 @@ static bool read_single_vector(const Source *source, Worker *worker, uint32_t co
 
 VectorSource single_vector_source(const Vector *column) { return (VectorSource){{read_single_vector, 0}, column}; }
 
-bool run_add_meter(Run *run, const Plan *plan, Meter **meter, Error *err) {
-    Profile *profile = run->execution->profile;
-    *meter = profile ? (Meter *)profile_add_meter(profile, plan, run->worker_count, err) : NULL;
-    return *meter || !profile;
-}
-
 void *operator_make(const OperatorKind *kind, size_t size, Run *run, const Plan *plan, Operator *next, Error *err) {
     Operator *op = arena_zalloc(run->arena, size, err);
-    TRY(op);
-    *op = (Operator){.kind = kind, .run = run, .plan = plan, .next = next};
-    /* Those that do one step of the plan together share a meter, so the rows that pass between them are not counted. */
-    if (run->meter)
-        op->meter = run->meter;
-    else if (next && next->plan == plan && next->next)
-        op->meter = next->meter;
-    else
-        TRY(run_add_meter(run, plan, &op->meter, err));
+    if (op) *op = (Operator){.kind = kind, .run = run, .plan = plan, .next = next, .meter = metering.meter};
     return op;
 }
 

@@ -49,13 +49,10 @@ typedef struct {
     Worker *workers;
     uint32_t worker_count;
     Arena *arena; /* For the whole run, on the calling thread. */
-    Meter *meter; /* Set in the copy that an operator makes others with, which then count as part of it. */
 } Run;
 
 /* An arena for each worker, released with the run. */
 MUST_USE Arena *run_spare_arenas(Run *run, Error *err);
-/* A new meter for work on the plan's operator, or NULL when the run has no profile. operator_make finds its own. */
-MUST_USE bool run_add_meter(Run *run, const Plan *plan, Meter **meter, Error *err);
 
 typedef struct Source {
     /* The vector lasts for the worker's batch. */
@@ -139,7 +136,9 @@ struct Operator {
     bool satisfied;   /* Needs no more rows. Never set when `parallel`. */
     TopBar *bar;      /* May be NULL. */
     uint32_t bar_column;
-    Meter *meter; /* May be NULL. In use during the three calls, so that an operator is measured without knowing it. */
+    /* The one that was in use when it was made, or NULL. So an operator is measured without knowing it, together with
+     * any that it makes, and rows that pass between those are not counted. */
+    Meter *meter;
 };
 
 /* A zeroed operator of `size` bytes that begins with an Operator. */

@@ -44,9 +44,7 @@ static bool push_values(const Plan *plan, Operator *next, Error *err) {
 }
 
 static bool run_leaf(Run *run, const Plan *plan, Operator *next, Error *err) {
-    Gather gather = {{push_gathered}, next};
-    TRY(run_add_meter(run, plan, &gather.meter, err));
-    AUTO(meter_restore) Meter *before = meter_use(gather.meter);
+    Gather gather = {{push_gathered}, next, metering.meter};
     TableSource *source = run->execution->source;
     uint64_t most_rows = plan->kind == PLAN_ONE_ROW  ? 1
                          : plan->kind == PLAN_VALUES ? plan->value_row_count
@@ -104,11 +102,17 @@ static bool start_join(Run *run, const Plan *plan, Outlet *outlet, Error *err) {
     Outlet right = {0};
     TRY(key_filters_descend(&outlet->filters, plan, &right.filters, run, &outlet->next, err));
     TRY((outlet->next = join_operator(run, plan, outlet->next, &right.next, err)) &&
-        run_into(run, plan->right, &right, err));
-    AUTO(meter_restore) Meter *before = meter_use(outlet->next->meter);
-    TRY(join_index_held(outlet->next, err));
+        run_into(run, plan->right, &right, err) && join_index_held(outlet->next, err));
     return execution->skip_join_filters || execution->skip_indexes ||
            join_add_key_filters(outlet->next, &outlet->filters, err);
+}
+
+/* From here on the thread works for that operator, as do the operators that it makes. */
+static bool use_meter(const Run *run, const Plan *plan, bool is_output, Error *err) {
+    Profile *profile = run->execution->profile;
+    OperatorMeter *meter = profile ? profile_meter(profile, plan, is_output, run->worker_count, err) : NULL;
+    if (meter) meter_use(&meter->meter);
+    return meter || !profile;
 }
 
 static bool run_into(Run *run, const Plan *plan, Outlet *outlet, Error *err) {
@@ -117,7 +121,9 @@ static bool run_into(Run *run, const Plan *plan, Outlet *outlet, Error *err) {
         [PLAN_SORT] = sort_operator,     [PLAN_LIMIT] = limit_operator,     [PLAN_UNNEST] = unnest_operator,
         [PLAN_WINDOW] = window_operator,
     };
+    AUTO(meter_restore) Meter *before = metering.meter;
     for (;; plan = plan->input) {
+        TRY(use_meter(run, plan, false, err));
         if (plan->kind == PLAN_SCAN) return scan_run(run, plan, &outlet->filters, outlet->next, err);
         if (plan->kind == PLAN_UNION) return run_union(run, plan, outlet, err);
         if (plan->kind == PLAN_KEPT) return kept_run(plan, outlet->next, err);
@@ -139,6 +145,8 @@ static bool run_into(Run *run, const Plan *plan, Outlet *outlet, Error *err) {
 }
 
 static bool run_chain(Run *run, const Plan *plan, RowSink *sink, Error *err) {
+    AUTO(meter_restore) Meter *before = metering.meter;
+    TRY(use_meter(run, plan, true, err));
     Outlet outlet = {output_operator(run, plan, sink, err)};
     return outlet.next && run_into(run, plan, &outlet, err);
 }

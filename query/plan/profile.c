@@ -11,7 +11,7 @@ struct FragmentFigures {
 
 static uint32_t access_count(const Plan *plan) { return plan->kind == PLAN_SCAN ? plan->column_count : 0; }
 
-OperatorMeter *profile_add_meter(Profile *profile, const Plan *plan, uint32_t lane_count, Error *err) {
+static OperatorMeter *add_meter(Profile *profile, const Plan *plan, uint32_t lane_count, Error *err) {
     OperatorMeter *made =
         arena_zalloc(profile->arena, sizeof *made + lane_count * sizeof(MeterLane) + access_count(plan), err);
     TRY(made);
@@ -21,6 +21,15 @@ OperatorMeter *profile_add_meter(Profile *profile, const Plan *plan, uint32_t la
     made->plan = plan;
     if (plan->kind == PLAN_SCAN) made->scan.access = (uint8_t *)(made->meter.lanes + lane_count);
     return profile->meters = made;
+}
+
+OperatorMeter *profile_meter(Profile *profile, const Plan *plan, bool is_output, uint32_t lane_count, Error *err) {
+    if (profile->depth <= 1) return add_meter(profile, plan, lane_count, err);
+    MemoValue *place = memo_place(&profile->repeated, (MemoKey){(uintptr_t)plan, is_output}, profile->arena, err);
+    TRY(place && (place->pointer || (place->pointer = add_meter(profile, plan, lane_count, err))));
+    OperatorMeter *meter = (OperatorMeter *)place->pointer;
+    meter->meter.bytes = 0; /* What a run holds at its end is freed for no one. */
+    return meter;
 }
 
 bool profile_add_fragment(Profile *profile, const Plan *fragment, const char *node, Bytes figures, Error *err) {

@@ -36,11 +36,13 @@ typedef struct Profile {
     const Plan *root; /* Of the run that began last, not counting runs within runs. */
     uint32_t depth;
     OperatorMeter *meters;
+    Memo repeated; /* The meters of runs within runs, which may come round after round. */
     FragmentFigures *fragments;
 } Profile;
 
-/* An operator may have several meters, which are added up. */
-MUST_USE OperatorMeter *profile_add_meter(Profile *profile, const Plan *plan, uint32_t lane_count, Error *err);
+/* The plan's root has a second meter, for handing out its rows. The two are added up. */
+MUST_USE OperatorMeter *profile_meter(Profile *profile, const Plan *plan, bool is_output, uint32_t lane_count,
+                                      Error *err);
 
 /* The wire form of a server's meters. `peak_bytes` is that of the whole fragment. */
 MUST_USE bool profile_write(const Profile *profile, const Plan *fragment, size_t peak_bytes, Bytes *figures,

@@ -96,6 +96,27 @@ def test_memory_time_and_spills_go_to_the_operator_that_caused_them(loaded):
     assert tight["peak_memory_bytes"] <= 6 << 20
 
 
+@pytest.mark.parametrize(
+    ("sql", "operator", "rows"),
+    [
+        ("SELECT max(r) FROM (SELECT rank() OVER (ORDER BY repeat(k, 30) || n) AS r FROM t)", "Window", ROWS),
+        ("SELECT repeat(k, 30) || n AS s FROM t ORDER BY s LIMIT 1 OFFSET 59000", "Sort", 59_001),
+        ("SELECT max(c) FROM (SELECT repeat(k, 30) || n, count(*) AS c FROM t GROUP BY 1)", "Aggregate", ROWS),
+    ],
+    ids=["window", "sort", "grouping"],
+)
+def test_an_operator_is_measured_with_those_that_it_makes(loaded, sql, operator, rows):
+    profile = profile_of(loaded, sql, memory="6MiB")
+    assert (operator, rows) in totals(profile, "rows")
+    assert [each for each in totals(profile, "spilled_bytes") if each[1]] == [(operator, profile["spilled_bytes"])]
+
+
+def test_measuring_takes_no_memory_for_each_round_of_a_recursion(loaded):
+    sql = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 5000) SELECT max(n) FROM c"
+    profile = profile_of(loaded, sql)
+    assert ("Filter", 4999) in totals(profile, "rows") and profile["peak_memory_bytes"] < 1 << 20
+
+
 def test_a_slow_query_has_a_profile_unasked_even_if_it_fails(loaded):
     assert loaded.error(ENDLESS, query_id="late", timeout_ms=200).code == "timeout"
     profile = loaded.get("/queries/late/profile")

@@ -97,7 +97,6 @@ bool aggregator_start_spilling(GroupMemory *memory, Error *err) {
     TRY(run && emitters);
     *run = *agg->op.run;
     run->arena = &memory->arena;
-    run->meter = agg->op.meter;
     const Feed *feed = agg->feeds;
     for (uint32_t i = 0; i < memory->grouping_count; i++) {
         while (i && feed->distinct != memory->groupings[i].grouping) feed++;

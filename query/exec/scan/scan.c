@@ -262,12 +262,9 @@ bool scan_run(Run *run, const Plan *plan, const KeyFilters *keys, Operator *next
     Scan scan = {
         .run = run, .plan = plan, .keys = keys, .next = next, .bar = execution->skip_indexes ? NULL : next->bar};
     Shape shape;
-    Meter *meter;
-    TRY(run_add_meter(run, plan, &meter, err));
-    AUTO(meter_restore) Meter *before = meter_use(meter);
     TRY(execution->source->segments(execution->source, execution, plan, &scan.segments, &scan.segment_count, err));
     TRY(plan_segments(&scan, err) && survey(&scan, &shape, err));
-    if (meter) note_choices(&scan, &((OperatorMeter *)meter)->scan);
+    if (execution->profile) note_choices(&scan, &((OperatorMeter *)metering.meter)->scan);
     Pool *pool = shape.parallel ? execution->pool : NULL;
     shape.parallel &= next->parallel;
     TRY((!shape.parallel || scan.bar || deal_segments(&scan, err)) && operator_open(next, &shape, err));

@@ -150,11 +150,6 @@ Operator *window_operator(Run *run, const Plan *plan, Operator *next, Error *err
     TRY(w && plan_sort(w, err));
     w->op.satisfied = next->satisfied;
     if (!w->sort.order_count) return &w->op;
-    w->op.plan = &w->sort; /* Meanwhile, so that the sort is measured as part of the window. */
     Operator *sort = sort_operator(run, &w->sort, &w->op, err);
-    w->op.plan = plan;
-    Operator *first =
-        sort && top_ranks_apply(plan, run->execution->budget) ? top_ranks_operator(run, plan, sort, err) : sort;
-    if (first) first->meter = w->op.meter;
-    return first;
+    return sort && top_ranks_apply(plan, run->execution->budget) ? top_ranks_operator(run, plan, sort, err) : sort;
 }
