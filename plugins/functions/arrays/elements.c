@@ -3,7 +3,6 @@
 #include "base/text/number.h"
 #include "plugins/functions/arrays/array.h"
 #include "plugins/functions/text/search_kernels.h"
-#include "plugins/functions/text/slice.h"
 
 static const uint64_t each_byte = UINT64_C(0x0101010101010101);
 
@@ -106,16 +105,20 @@ BY_ROW(array_any_between) {
     return give_integer(out, row, found);
 }
 
+/* Whether its bytes stand between two separators, as in most arrays they do not. `framed` has a comma on each side. */
+INLINE bool may_hold(Bytes array, Bytes framed) {
+    TRY(array.size >= framed.size);
+    size_t size = framed.size - 2;
+    const char *last = array.data + array.size - 1 - size, after_first = array.data[1 + size];
+    return ((after_first == ',' || after_first == ']') && !memcmp(array.data + 1, framed.data + 1, size)) ||
+           (last[-1] == ',' && !memcmp(last, framed.data + 1, size)) ||
+           search_kernels()->find(array, framed) != NOT_FOUND;
+}
+
 /* From 1; 0 when there is none. */
-INLINE int64_t position_of(Bytes array, Bytes wanted) {
-    /* Most arrays do not even have its bytes between two separators. */
-    size_t at = 0;
-    for (bool apart = false; !apart;) {
-        size_t ahead = search_kernels()->find(text_after(array, ++at), wanted);
-        if (ahead == NOT_FOUND || (at += ahead) + wanted.size == array.size) return 0;
-        char after = array.data[at + wanted.size];
-        apart = (at == 1 || array.data[at - 1] == ',') && (after == ',' || after == ']');
-    }
+INLINE int64_t position_of(Bytes array, Bytes framed) {
+    if (!may_hold(array, framed)) return 0;
+    Bytes wanted = {framed.data + 1, framed.size - 2};
     int64_t position = 1;
     FOR_EACH_ELEMENT(element, array) {
         if (bytes_equal(element, wanted)) return position;
@@ -127,11 +130,20 @@ INLINE int64_t position_of(Bytes array, Bytes wanted) {
 /* A BOOLEAN result says whether there is a position. */
 static bool find_element(Call *call, Vector *out, Error *err) {
     Vector wanted;
-    TRY(argument_as_json(call, 1, &wanted, err));
+    Buffer *framed = call_buffer(call, err);
+    TRY(framed && argument_as_json(call, 1, &wanted, err));
     bool as_truth = out->type.id == TYPE_BOOLEAN;
     for (uint32_t row = 0; row < call->row_count; row++) {
+        if (!row || !wanted.constant) {
+            Bytes json = json_at(&wanted, row);
+            framed->size = 0;
+            buffer_char(framed, ',');
+            buffer_append(framed, json.data, json.size);
+            buffer_char(framed, ',');
+            TRY(buffer_check(framed, err));
+        }
         bool is_array = is_array_at(&call->args[0], row);
-        int64_t position = is_array ? position_of(TEXT_ARG(0), json_at(&wanted, row)) : 0;
+        int64_t position = is_array ? position_of(TEXT_ARG(0), buffer_bytes(framed)) : 0;
         out->integers[row] = as_truth ? position > 0 : position;
         if (as_truth ? !is_array : !position) TRY(give_null(call, out, row, err));
     }
