@@ -10,6 +10,7 @@ from harness.answers import difference, open_duckdb
 from harness.client import VarveError
 
 FAILURES_SHOWN = 8
+AMPLE_MEMORY = 32 << 20
 
 
 def queries_with_answers(name, table, numbers):
@@ -29,9 +30,25 @@ def queries_with_answers(name, table, numbers):
             yield number, rng, query, query.comparable(expected)
 
 
+def with_little_memory(rng, options):
+    """For some runs, a budget that makes all but the smallest groupings and sorts spill."""
+    return options | {"memory": rng.randrange(300_000, 3_000_000)} if rng.random() < 0.25 else options
+
+
+def rows_in_least_memory(server, sql, parameters, options):
+    """A budget that is too small even to spill in is doubled, up to one that no random query may exceed."""
+    while True:
+        try:
+            return server.rows(sql, parameters, **options)
+        except VarveError as error:
+            if error.code != "memory" or options.get("memory", AMPLE_MEMORY) >= AMPLE_MEMORY:
+                raise
+            options = options | {"memory": options["memory"] * 2}
+
+
 def disagreement(server, query, layout, options, expected):
     try:
-        actual = query.comparable(server.rows(query.on(layout), query.parameters, **options))
+        actual = query.comparable(rows_in_least_memory(server, query.on(layout), query.parameters, options))
     except VarveError as error:
         return f"error: {error}"
     problem = difference(expected, actual)
@@ -46,6 +63,7 @@ def compare_with_duckdb(name, table, layouts, numbers, choose_way, replay_comman
         problems = {}
         for layout in layouts:
             server, options = choose_way(rng)
+            options = with_little_memory(rng, options)
             statement = f"{query.on(layout)}\nparameters: {query.parameters}, options: {options}"
             try:
                 if problem := disagreement(server, query, layout, options, expected):

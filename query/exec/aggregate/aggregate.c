@@ -53,6 +53,9 @@ static bool plan_aggregate(Aggregator *agg, const Aggregate *aggregate, Result *
     if (aggregate->kind == AGGREGATE_SUM && !aggregate->distinct && arg && arg->narrow) arg = arg->narrow;
     if (aggregate->filter) TRY(filter = program_add(&agg->program, aggregate->filter, err));
     const Accumulator *accumulator = accumulator_for(aggregate->kind, arg, agg->input.most_rows);
+    if (agg->depth && !aggregate->distinct && aggregate->kind == AGGREGATE_SUM && arg &&
+        arg->expr->type.id == TYPE_BIGINT)
+        accumulator = &accumulate_narrow_sum;
     TRY(find_state(agg, accumulator, arg, filter, aggregate->distinct, &result->feed, &result->state, err));
     bool is_count = aggregate->kind == AGGREGATE_COUNT || aggregate->kind == AGGREGATE_ADD_COUNTS;
     uint32_t feed;
@@ -112,6 +115,8 @@ static bool open_aggregate(Operator *op, const Shape *input, Error *err) {
     TRY(group_memory_start(&agg->memory, has_text, err) && group_memory_add(&agg->memory, groups, input, err));
     for (uint32_t i = 0; i < agg->feed_count; i++)
         if (agg->feeds[i].distinct) TRY(start_distinct(agg, &agg->feeds[i], err));
+    /* One group with no DISTINCT has nothing that could be merged apart. */
+    agg->memory.store.may_spill = plan->expr_count || agg->memory.grouping_count > 1;
     return true;
 }
 
@@ -139,7 +144,7 @@ bool aggregator_update(const Aggregator *agg, const Feed *feed, States states, V
         const StateField *field = &agg->states[feed->states[i]];
 
         TRY(field->accumulator->update((States){states.words + field->word, states.groups, states.count,
-                                                states.few_stride, aggregator_may_spill(agg) ? NULL : &outlet},
+                                                states.few_stride, agg->memory.store.may_spill ? NULL : &outlet},
                                        &values, group_arena(&agg->memory.store, worker), err));
     }
     return true;
@@ -187,8 +192,8 @@ static bool accumulate(Operator *op, const Rows *rows, Error *err) {
 
 static bool push_aggregate(Operator *op, const Rows *rows, Error *err) {
     Aggregator *agg = (Aggregator *)op;
-    return aggregator_may_spill(agg) ? group_memory_push(&agg->memory, accumulate, op, rows, err)
-                                     : accumulate(op, rows, err);
+    return agg->memory.store.may_spill ? group_memory_push(&agg->memory, accumulate, op, rows, err)
+                                       : accumulate(op, rows, err);
 }
 
 Operator *aggregate_operator(Run *run, const Plan *plan, Operator *next, Error *err) {
@@ -202,8 +207,16 @@ Operator *aggregate_operator(Run *run, const Plan *plan, Operator *next, Error *
     return op;
 }
 
-Operator *aggregate_merger(Run *run, const Plan *plan, const MergeLevel *level, Operator *next, Error *err) {
+Operator *aggregate_merger(Run *run, const Plan *plan, uint32_t depth, Operator *next, Error *err) {
     Operator *op = aggregate_operator(run, plan, next, err);
-    if (op) ((Aggregator *)op)->level = level;
+    if (op) ((Aggregator *)op)->depth = depth;
     return op;
+}
+
+void aggregate_merger_expect(Operator *merger, bool may_spill, uint64_t unfolding_rows) {
+    GroupMemory *memory = &((Aggregator *)merger)->memory;
+    memory->store.may_spill = may_spill;
+    /* The keys alone may well fold, if it is DISTINCT values that tell the rows apart. */
+    for (uint32_t i = 0; i < memory->grouping_count; i++)
+        memory->groupings[i].grouping->rows_to_append = i || memory->grouping_count == 1 ? (int64_t)unfolding_rows : 0;
 }

@@ -1,7 +1,6 @@
 /* query/exec/aggregate/aggregator.h: the operator that aggregate.c plans and feeds, and results.c passes on from. */
 #pragma once
 #include "query/exec/aggregate/group_memory.h"
-#include "query/exec/aggregate/spilled_groups.h"
 #include "query/plan/memo.h"
 
 enum { NO_STATE = UINT32_MAX };
@@ -36,8 +35,8 @@ typedef struct {
     uint32_t feed_count;
     bool every_row; /* Whether rows go straight to their groups, as well as through any DISTINCT. */
     Grouping groups;
-    GroupMemory memory;      /* Of `groups`, and then of each DISTINCT. */
-    const MergeLevel *level; /* NULL unless it merges what another has spilled. */
+    GroupMemory memory; /* Of `groups`, and then of each DISTINCT. */
+    uint32_t depth;     /* How many times its input has been spilled. */
     /* Where groups spill to: partial ones while rows come, and results once the values of DISTINCT aggregates are being
      * added to their groups. */
     Operator *spilled_partials, *spilled_results;
@@ -48,8 +47,3 @@ MUST_USE bool aggregator_update(const Aggregator *agg, const Feed *feed, States 
                                 Error *err);
 MUST_USE bool aggregator_start_spilling(GroupMemory *memory, Error *err);
 MUST_USE bool aggregator_finish(Operator *op, Error *err);
-
-/* One group with no DISTINCT has nothing that could be merged apart. */
-INLINE bool aggregator_may_spill(const Aggregator *agg) {
-    return (agg->groups.keys.count || agg->memory.grouping_count > 1) && (!agg->level || agg->level->may_spill);
-}

@@ -121,6 +121,13 @@ bool key_decode(const KeyField *field, const uint64_t *words, const uint32_t *gr
                 Vector *out, Error *err) {
     TRY(vector_make(out, field->type, count, arena, err));
     const KeyField own = *field;
+    if (own.form == KEY_RANK && !own.nullable) {
+        int64_t *restrict integers = out->integers;
+        const uint64_t mask = low_bits(own.bits);
+        for (uint32_t i = 0; i < count; i++)
+            integers[i] = (int64_t)(own.ranker.low + (words[groups[i] + own.word] >> own.shift & mask) * own.step);
+        return true;
+    }
     for (uint32_t i = 0; i < count; i++) {
         const uint64_t *at = words + groups[i] + own.word;
         uint64_t key = *at >> own.shift & low_bits(own.bits);

@@ -42,8 +42,9 @@ typedef struct {
 /* What the groups of one aggregate draw on. */
 typedef struct {
     Budget budget;
-    WorkerArena *arenas;  /* For text and states. Freed when the groups are. */
-    Interner *interner;   /* NULL without text keys. */
+    WorkerArena *arenas; /* For text and states. Freed when the groups are. */
+    Interner *interner;  /* NULL without text keys. */
+    bool may_spill;
     _Atomic bool spilled; /* Some groups have gone to disk, so the rest will. */
 } GroupStore;
 

@@ -133,17 +133,26 @@ static bool pass_on_unfolded(GroupMemory *memory, Worker *worker, Error *err) {
     return true;
 }
 
+/* A guess at what all workers hold of something, from what one does. */
+static size_t for_all_workers(const GroupMemory *memory, size_t own, size_t held) {
+    return MIN(own * (memory->parallel ? memory->run->worker_count : 1), held);
+}
+
 /* A table that doubles needs twice its size meanwhile, which is more than the rule leaves free. */
-static bool is_short(const GroupMemory *memory, const Worker *worker, size_t held) {
+static size_t room_for_tables(const GroupMemory *memory, const Worker *worker, size_t held) {
     size_t tables = 0;
     for (uint32_t i = 0; i < memory->grouping_count; i++)
         tables += grouping_table_size(memory->groupings[i].grouping, worker);
-    size_t workers = memory->parallel ? memory->run->worker_count : 1, copies = 0;
-    if (memory->states_grow) { /* A batch of groups is copied twice on its way to disk. */
-        size_t batch_size = VECTOR_ROWS * sizeof(uint64_t) * memory->groupings->grouping->stride;
-        copies = 2 * MIN(memory->store.arenas[worker->index].arena.size * workers, held) / (1 + tables / batch_size);
-    }
-    return spill_due(memory->run->execution, held, MIN(tables * workers, held) / 2 + copies);
+    return for_all_workers(memory, tables, held) / 2;
+}
+
+/* At the end, values are copied as states merge, and DISTINCT values into their states. A state is also copied twice on
+ * its way to disk, which matters when the groups are few. */
+static size_t room_for_copies(const GroupMemory *memory, const Worker *worker, size_t held) {
+    if (!memory->states_grow) return 0;
+    if (memory->grouping_count > 1) return held;
+    bool few = grouping_group_count(memory->groupings->grouping, worker) < VECTOR_ROWS;
+    return for_all_workers(memory, group_arena(&memory->store, worker)->size, held) * (few ? 2 : 1);
 }
 
 bool group_memory_push(GroupMemory *memory, bool (*push)(Operator *, const Rows *, Error *), Operator *op,
@@ -155,14 +164,18 @@ bool group_memory_push(GroupMemory *memory, bool (*push)(Operator *, const Rows 
         TRY(empty_together(memory, worker, NULL, err));
     }
     bool pushed = push(op, rows, err) && (!memory->store.spilled || pass_on_unfolded(memory, worker, err));
-    bool must_empty = pushed && is_short(memory, worker, memory->store.budget.used);
+    size_t held = memory->store.budget.used;
+    bool must_empty =
+        pushed && spill_due(memory->run->execution, held,
+                            room_for_tables(memory, worker, held) + room_for_copies(memory, worker, held));
     uint32_t round = memory->round;
     pthread_mutex_unlock(lane);
     return pushed && (!must_empty || empty_together(memory, worker, &round, err));
 }
 
 bool group_memory_relieve_first(GroupMemory *memory, Worker *worker, Error *err) {
-    if (!is_short(memory, worker, memory->store.budget.used / 2)) return true;
+    size_t half = memory->store.budget.used / 2;
+    if (!spill_due(memory->run->execution, half, room_for_tables(memory, worker, half))) return true;
     pthread_mutex_lock(&memory->lock);
     bool started = start_spilling(memory, err);
     pthread_mutex_unlock(&memory->lock);

@@ -1,7 +1,12 @@
 #include "query/exec/aggregate/worker_groups.h"
 #include "query/exec/spill/spill.h"
 
-enum { GROUPS_WORTH_THREADS = 1 << 15, ROWS_PER_PARTITION = 1 << 14, FEWEST_PARTITION_BITS = 3 };
+enum {
+    CACHED_TABLE_BYTES = 2 << 20,
+    GROUPS_WORTH_THREADS = 1 << 15,
+    ROWS_PER_PARTITION = 1 << 14,
+    FEWEST_PARTITION_BITS = 3
+};
 #define MOST_SCATTERED_BYTES ((size_t)1 << 30)
 
 static GroupTable empty_table(const Grouping *grouping) {
@@ -17,6 +22,7 @@ static WorkerGroups *groups_of(Grouping *grouping, Worker *worker, Error *err) {
     uint32_t key_count = grouping->keys.count, group;
     TRY(own = ARENA_ARRAY(arena, WorkerGroups, 1, err));
     *own = (WorkerGroups){.table = empty_table(grouping),
+                          .appending = key_count && grouping->rows_to_append > 0,
                           .by_place = {.budget = budget},
                           .chunks = arena_make(budget),
                           .arena = arena,
@@ -44,11 +50,11 @@ void grouping_release(Grouping *grouping) {
 }
 
 bool grouping_start(Grouping *grouping, const Shape *input, Error *err) {
-    /* Every worker starts a chunk in every partition. */
-    size_t chunks =
-        budget_room(&grouping->store->budget) / 16 / grouping->run->worker_count / (CHUNK_WORDS * sizeof(uint64_t));
+    size_t share = budget_room(&grouping->store->budget) / 16 / grouping->run->worker_count;
+    size_t chunks = share / (CHUNK_WORDS * sizeof(uint64_t)); /* Every worker starts one in every partition. */
+    grouping->largest_table = MAX(MIN(share, CACHED_TABLE_BYTES), FEW_GROUPS * sizeof(uint64_t) * grouping->stride);
     unsigned wanted = MIN(MAX(bit_width(input->most_rows / ROWS_PER_PARTITION), 5) - 1, MOST_PARTITION_BITS);
-    grouping->partition_bits = MAX(MIN(wanted, bit_width(chunks)), FEWEST_PARTITION_BITS);
+    grouping->partition_bits = MAX(MIN(wanted, bit_width(chunks / 2)), FEWEST_PARTITION_BITS);
     TRY(key_space_plan(&grouping->space, grouping->key_steps, grouping->keys.count, grouping->run->arena, err));
     return (grouping->workers = ARENA_ZEROS(grouping->run->arena, WorkerGroups *, grouping->run->worker_count, err));
 }
@@ -96,7 +102,8 @@ static bool empty_bins(Grouping *grouping, WorkerGroups *own, Error *err) {
     Partition *partitions = shared_partitions(grouping, err);
     TRY(partitions);
     for (uint32_t i = 0; i < partition_count(grouping); i++) {
-        if (spill_due(grouping->run->execution, grouping->store->budget.used, 0)) return true;
+        if (grouping->store->may_spill && spill_due(grouping->run->execution, grouping->store->budget.used, 0))
+            return true;
         pthread_mutex_lock(&partitions[i].lock);
         bool merged = merge_bin(grouping, &partitions[i].table, &own->bins[i], own->arena, err);
         pthread_mutex_unlock(&partitions[i].lock);
@@ -148,8 +155,8 @@ static bool scatter(Grouping *grouping, WorkerGroups *own, Error *err) {
 
 /* For when no group of the worker's is remembered by its place. */
 static bool relieve(Grouping *grouping, WorkerGroups *own, Error *err) {
-    if (grouping->store->spilled && !outgrows_cache(own)) return true;
-    own->appending |= !is_worth_a_table(own);
+    if (grouping->store->spilled && !is_large(grouping, own)) return true;
+    own->appending |= !is_worth_a_table(grouping, own);
     if (own->appending) TRY(scatter(grouping, own, err));
     return !own->bins || own->chunks.size <= own->scattered_limit || empty_bins(grouping, own, err);
 }
@@ -226,7 +233,7 @@ static bool learn_places(Grouping *grouping, WorkerGroups *own, const Rows *rows
     Vector *new_keys = keys_at(grouping, rows, axes, firsts, count, err);
     TRY(new_keys);
     /* The array already folds the rows, so a large table would only be a slower way to meet other segments' groups. */
-    own->appending |= outgrows_cache(own);
+    own->appending |= is_large(grouping, own);
     TRY(find_groups(grouping, own, rows, new_keys, count, grouping->space.count == 1, found, err));
     for (uint32_t i = 0; i < count; i++) by_place[places[firsts[i]]] = found[i];
     for (uint32_t i = 0; i < missed_count; i++) groups[missed[i]] = by_place[places[missed[i]]];

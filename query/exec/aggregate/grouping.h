@@ -36,6 +36,9 @@ typedef struct {
     KeySpace space;
     WorkerGroups **workers;
     unsigned partition_bits;
+    size_t largest_table; /* In bytes, unless it folds many rows together. */
+    /* While above 0, workers append from the start: rows are known not to fold, and about this many more will be. */
+    _Atomic int64_t rows_to_append;
     Partition *_Atomic partitions;
 } Grouping;
 
@@ -67,5 +70,6 @@ MUST_USE bool grouping_hand_over_merged(Grouping *grouping, uint32_t share, Grou
                                         Error *err);
 /* Whether the worker has groups that it will not look up again. */
 bool grouping_folds_little(const Grouping *grouping, const Worker *worker);
-/* The bytes of the worker's table. */
+/* The groups in the worker's table, and its bytes. */
+uint32_t grouping_group_count(const Grouping *grouping, const Worker *worker);
 size_t grouping_table_size(const Grouping *grouping, const Worker *worker);

@@ -1,8 +1,8 @@
 /* Handing a Grouping's groups over unmerged, so that they can spill. */
 #include "query/exec/aggregate/worker_groups.h"
 
-/* A worker that has stopped looking rows up tries again this often, since the keys may have begun to repeat. */
-enum { TABLES_BETWEEN_TRIES = 8 };
+/* After a table that folded little, this many times its rows go without one. Then the keys may have begun to repeat. */
+enum { ROWS_APPENDED_PER_ROW_TRIED = 16 };
 
 static bool hand_over_table(GroupTable *table, GroupReader *reader, Worker *worker, Error *err) {
     TRY(reader->read(reader, worker, table, err));
@@ -32,8 +32,12 @@ bool grouping_hand_over(Grouping *grouping, uint32_t owner, GroupReader *reader,
     WorkerGroups *own = grouping->workers[owner];
     if (!own) return true;
     /* A row costs far more to spill than to look up, so even a little folding pays. */
-    bool folded = own->rows_seen * 4 > (uint64_t)group_count(&own->table) * 5;
-    own->appending = !folded && ++own->tables_handed_over % TABLES_BETWEEN_TRIES;
+    int64_t groups = group_count(&own->table);
+    if (own->appending)
+        grouping->rows_to_append -= groups;
+    else if (groups)
+        grouping->rows_to_append = own->rows_seen * 4 > (uint64_t)groups * 5 ? 0 : groups * ROWS_APPENDED_PER_ROW_TRIED;
+    own->appending = grouping->keys.count && grouping->rows_to_append > 0;
     own->rows_seen = own->by_place.size = 0;
     return hand_over_table(&own->table, reader, worker, err) &&
            (!own->bins || hand_over_bins(grouping, own, reader, worker, err));
@@ -50,7 +54,13 @@ bool grouping_hand_over_merged(Grouping *grouping, uint32_t share, GroupReader *
 
 bool grouping_folds_little(const Grouping *grouping, const Worker *worker) {
     const WorkerGroups *own = grouping->workers[worker->index];
-    return own && (own->bins || (!own->by_place.size && !is_worth_a_table(own)));
+    if (!own || own->bins || own->by_place.size) return own && own->bins;
+    return own->appending ? group_count(&own->table) >= VECTOR_ROWS : !is_worth_a_table(grouping, own);
+}
+
+uint32_t grouping_group_count(const Grouping *grouping, const Worker *worker) {
+    const WorkerGroups *own = grouping->workers[worker->index];
+    return own ? group_count(&own->table) : 0;
 }
 
 size_t grouping_table_size(const Grouping *grouping, const Worker *worker) {

@@ -1,5 +1,6 @@
 /* Passing an aggregate's groups on: to the next operator, or to disk. */
 #include "query/exec/aggregate/aggregator.h"
+#include "query/exec/aggregate/spilled_groups.h"
 #include "query/plan/split.h"
 
 /* Reads the groups of the keys or, with a `feed`, of the keys and that feed's distinct values. */
@@ -13,14 +14,15 @@ typedef struct {
     Source source;
     const Emitter *emitter;
     const Plan *plan; /* The aggregate's own, or its partial form. */
-    const GroupTable *table;
+    uint64_t *words;  /* Of the first row. */
+    uint32_t stride;
 } GroupSource;
 
-static bool read_result(const Aggregator *agg, uint32_t number, States states, Arena *scratch, Vector *out,
+static bool read_result(const Aggregator *agg, uint32_t number, Type type, States states, Arena *scratch, Vector *out,
                         Error *err) {
     const Result *result = &agg->results[number];
     const StateField *field = &agg->states[result->state];
-    TRY(vector_make(out, agg->op.plan->aggregates[number].type, states.count, scratch, err));
+    TRY(vector_make(out, type, states.count, scratch, err));
     TRY(field->accumulator->finish((States){states.words + field->word, states.groups, states.count}, out, scratch,
                                    err));
     for (uint32_t i = 0; result->seen != NO_STATE && i < states.count; i++)
@@ -34,23 +36,35 @@ static bool read_groups(const Source *source, Worker *worker, uint32_t column, R
     const Aggregator *agg = groups->emitter->agg;
     const Feed *feed = groups->emitter->feed;
     const Plan *plan = groups->plan;
-    uint32_t offsets[VECTOR_ROWS], stride = groups->table->stride, key_count = plan->expr_count;
-    for (uint32_t i = 0; i < rows.count; i++) offsets[i] = ((rows.ids ? rows.ids[i] : rows.first + i) + 1) * stride;
+    uint32_t offsets[VECTOR_ROWS], stride = groups->stride, key_count = plan->expr_count;
+    for (uint32_t i = 0; i < rows.count; i++) offsets[i] = (rows.ids ? rows.ids[i] : rows.first + i) * stride;
     const KeyField *keys = feed ? feed->distinct->keys.fields : agg->groups.keys.fields;
     if (column < key_count || (feed && feed == &agg->feeds[agg->results[column - key_count].feed]))
-        return key_decode(&keys[MIN(column, key_count)], groups->table->words, offsets, rows.count, &worker->scratch,
-                          out, err);
+        return key_decode(&keys[MIN(column, key_count)], groups->words, offsets, rows.count, &worker->scratch, out,
+                          err);
     if (!feed && !(plan->partial && plan->aggregates[column - key_count].distinct))
-        return read_result(agg, column - key_count, (States){groups->table->words, offsets, rows.count},
+        return read_result(agg, column - key_count, plan->types[column], (States){groups->words, offsets, rows.count},
                            &worker->scratch, out, err);
     Value null = value_null(plan->types[column]);
     return vector_fill(out, &null, rows.count, &worker->scratch, err);
 }
 
+/* Results that grow with their values are copied as they are read, so a batch must not be most of what is held. */
+static uint32_t groups_at_once(const Aggregator *agg, uint32_t count) {
+    enum { PARTS = 16 };
+    const Budget *held = &agg->memory.store.budget;
+    return agg->memory.states_grow && held->used > budget_room(held) / PARTS ? count / PARTS + 1 : count;
+}
+
 static bool push_groups(const Emitter *emitter, const Plan *plan, const GroupTable *table, Operator *to, Worker *worker,
                         Error *err) {
-    GroupSource source = {{read_groups, group_count(table)}, emitter, plan, table};
-    return operator_push_all(to, &source.source, worker, group_count(table), err);
+    uint32_t count = group_count(table), step = groups_at_once(emitter->agg, count);
+    for (uint32_t first = 0; first < count; first += step) {
+        GroupSource source = {
+            {read_groups, count}, emitter, plan, table->words + (size_t)(first + 1) * table->stride, table->stride};
+        TRY(operator_push_all(to, &source.source, worker, MIN(count - first, step), err));
+    }
+    return true;
 }
 
 static bool emit_groups(GroupReader *reader, Worker *worker, const GroupTable *table, Error *err) {
@@ -74,6 +88,20 @@ static bool spill_groups(GroupReader *reader, Worker *worker, const GroupTable *
     return push_groups(emitter, to->plan, table, to, worker, err);
 }
 
+/* The partial form, with BIGINTs for the sums that are known to fit one. */
+static const Plan *plan_to_spill(const Aggregator *agg, Arena *arena, Error *err) {
+    if (agg->op.plan->partial) return agg->op.plan;
+    Plan *partial = plan_partial(agg->op.plan, arena, err);
+    Aggregate *aggregates = ARENA_ARRAY(arena, Aggregate, agg->op.plan->aggregate_count, err);
+    TRY(partial && aggregates);
+    for (uint32_t i = 0; i < partial->aggregate_count; i++) {
+        aggregates[i] = partial->aggregates[i];
+        if (agg->states[agg->results[i].state].accumulator == &accumulate_narrow_sum) aggregates[i].type = TYPE(BIGINT);
+    }
+    partial->aggregates = aggregates;
+    return plan_derive_types(partial, arena, err) ? partial : NULL;
+}
+
 /* A fragment's groups are merged by whoever receives them, so here they only wait. */
 static Operator *open_spilled(const Aggregator *agg, Run *run, const Plan *plan, bool parallel, Error *err) {
     Facts *facts = plan ? facts_of(agg, plan, run->arena, err) : NULL;
@@ -85,7 +113,8 @@ static Operator *open_spilled(const Aggregator *agg, Run *run, const Plan *plan,
             own->bounds = agg->feeds[agg->results[i].feed].arg->facts.bounds;
         own->nullable = agg->memory.grouping_count > 1 || agg->results[i].seen != NO_STATE;
     }
-    Operator *op = spilled_groups_operator(run, plan, !agg->op.plan->partial, agg->level, agg->op.next, err);
+    Operator *op =
+        spilled_groups_operator(run, plan, agg->op.plan->partial ? NULL : agg->op.plan, agg->depth, agg->op.next, err);
     return op && operator_open(op, &(Shape){facts, agg->input.most_rows, parallel}, err) ? op : NULL;
 }
 
@@ -104,7 +133,7 @@ bool aggregator_start_spilling(GroupMemory *memory, Error *err) {
         memory->groupings[i].reader = &emitters[i].reader;
     }
     return (agg->spilled_partials =
-                open_spilled(agg, run, plan_partial(plan, run->arena, err), agg->input.parallel, err)) &&
+                open_spilled(agg, run, plan_to_spill(agg, run->arena, err), agg->input.parallel, err)) &&
            (memory->grouping_count == 1 || (agg->spilled_results = open_spilled(agg, run, plan, true, err)));
 }
 
@@ -129,7 +158,7 @@ static bool accumulate_distinct(GroupReader *reader, Worker *worker, const Group
         TRY(only_counted || key_decode(field, rows, offsets, count, &worker->scratch, &values, err));
         TRY(grouping_assign_packed(&agg->groups, worker, rows, table->stride, count, &states, err) &&
             aggregator_update(agg, feed, states, values, worker, err));
-        if (agg->groups.keys.count && aggregator_may_spill(agg))
+        if (agg->groups.keys.count && agg->memory.store.may_spill)
             TRY(group_memory_relieve_first(&agg->memory, worker, err));
     }
     return true;

@@ -11,14 +11,15 @@ enum {
     FEWEST_PARTITIONS = 16,
     WORTHWHILE_BUFFER_BYTES = 8 << 10,
     WORTH_DIVIDING_BYTES = 64 << 10,
+    ROWS_WORTH_APPENDING = 4 * VECTOR_ROWS,
     ROWS_WORTH_THREADS = 8 * VECTOR_ROWS,
     DEEPEST_LEVEL = 8,
 };
 
 typedef struct {
     Operator op;
-    bool merges;
-    MergeLevel level; /* Of `merger`. */
+    const Plan *whole; /* NULL when the rows are not merged. */
+    uint32_t depth;    /* From 1. */
     Shape shape;
     SpillFile *file;
     SpillStream **streams; /* For each partition, one for each worker. NULL until it has a row. */
@@ -33,7 +34,9 @@ static SpillStream **streams_of(const SpilledGroups *spilled, uint32_t partition
 
 static size_t buffer_size(const SpilledGroups *spilled) {
     size_t writers = spilled->shape.parallel ? spilled->op.run->worker_count : 1;
-    return spill_buffer_size(spilled->op.run->execution, 0, writers * spilled->partition_count);
+    const Execution *execution = spilled->op.run->execution;
+    /* The groups that are about to leave hold about as much as is free. */
+    return spill_buffer_size(execution, budget_room(execution->budget), writers * spilled->partition_count);
 }
 
 static bool open_spilled(Operator *op, const Shape *input, Error *err) {
@@ -41,7 +44,7 @@ static bool open_spilled(Operator *op, const Shape *input, Error *err) {
     const Run *run = op->run;
 
     spilled->shape = *input;
-    spilled->partition_count = !spilled->merges ? 1 : spilled->level.depth == 1 ? MOST_PARTITIONS : FEWEST_PARTITIONS;
+    spilled->partition_count = !spilled->whole ? 1 : spilled->depth == 1 ? MOST_PARTITIONS : FEWEST_PARTITIONS;
     while (spilled->partition_count > FEWEST_PARTITIONS && buffer_size(spilled) < WORTHWHILE_BUFFER_BYTES)
         spilled->partition_count /= 2;
     return (spilled->streams =
@@ -64,7 +67,7 @@ static bool push_spilled(Operator *op, const Rows *rows, Error *err) {
     for (uint32_t i = 0; i < count; i++) hashes[i] = hash_word(hash_seed, (uintptr_t)op);
     for (uint32_t i = 0; i < plan->column_count; i++) {
         TRY(rows_read_flat(rows, i, &columns[i], err));
-        if (spilled->merges && (i < plan->expr_count || is_distinct_value(plan, i)))
+        if (spilled->whole && (i < plan->expr_count || is_distinct_value(plan, i)))
             row_hash_add(&columns[i], count, hashes);
     }
     row_hash_deal(hashes, count, spilled->partition_count, order, starts);
@@ -97,6 +100,16 @@ static SpillSize size_of(const SpilledGroups *spilled, uint32_t partition) {
     return all;
 }
 
+/* The partial form's types may be narrower than those of the results. */
+static const Plan *plan_merger(const SpilledGroups *spilled, Error *err) {
+    Arena *arena = spilled->op.run->arena;
+    Plan *merge = plan_merging(spilled->op.plan, spilled->op.plan, arena, err);
+    TRY(merge);
+    for (uint32_t i = 0; i < merge->aggregate_count; i++)
+        ((Aggregate *)merge->aggregates)[i].type = spilled->whole->aggregates[i].type;
+    return plan_derive_types(merge, arena, err) ? merge : NULL;
+}
+
 /* A union's gate lets an operator be fed by several runs of another. */
 static bool start_merger(SpilledGroups *spilled, uint64_t largest_partition, Error *err) {
     Run *run = spilled->op.run;
@@ -104,16 +117,16 @@ static bool start_merger(SpilledGroups *spilled, uint64_t largest_partition, Err
     bool has_distinct = false;
     for (uint32_t i = 0; i < partial->column_count; i++) has_distinct |= is_distinct_value(partial, i);
     spilled->last = spilled->op.next;
-    if (spilled->merges) TRY(merge = plan_merging(partial, partial, run->arena, err));
-    if (spilled->merges && has_distinct)
+    if (spilled->whole) TRY(merge = plan_merger(spilled, err));
+    if (spilled->whole && has_distinct)
         TRY((second = plan_merging(merge, merge, run->arena, err)) &&
             (spilled->last = aggregate_operator(run, second, spilled->last, err)));
     TRY(spilled->merger = union_operator(run, merge, spilled->last, err));
-    if (!spilled->merges) return true;
+    if (!spilled->whole) return true;
     /* Further down, the merger will be used again for partitions that are not yet known. */
-    Shape shape = {spilled->shape.columns, spilled->level.depth == 1 ? largest_partition : spilled->shape.most_rows,
+    Shape shape = {spilled->shape.columns, spilled->depth == 1 ? largest_partition : spilled->shape.most_rows,
                    run->worker_count > 1};
-    return (spilled->merger = aggregate_merger(run, merge, &spilled->level, spilled->merger, err)) &&
+    return (spilled->merger = aggregate_merger(run, merge, spilled->depth, spilled->merger, err)) &&
            operator_open(spilled->merger, &shape, err);
 }
 
@@ -140,10 +153,12 @@ static bool merge_partition(SpilledGroups *spilled, uint32_t partition, uint64_t
     SpillSize size = size_of(spilled, partition);
     SpillStream **streams = streams_of(spilled, partition);
     bool wanted = size.rows && !spilled->last->satisfied;
-    /* A partition that got every row has one group. */
-    spilled->level.may_spill =
-        size.bytes > WORTH_DIVIDING_BYTES && size.rows < all_rows && spilled->level.depth < DEEPEST_LEVEL;
+    /* A partition that got every row has one group, and one that got far more than its share has a key many times. */
+    bool may_spill = size.bytes > WORTH_DIVIDING_BYTES && size.rows < all_rows && spilled->depth < DEEPEST_LEVEL;
+    bool folds_little =
+        may_spill && size.rows > ROWS_WORTH_APPENDING && size.rows < 2 * all_rows / spilled->partition_count;
     Pool *pool = spilled->merger->parallel && size.rows >= ROWS_WORTH_THREADS ? run->execution->pool : NULL;
+    if (spilled->whole) aggregate_merger_expect(spilled->merger, may_spill, folds_little ? size.rows : 0);
     TRY(!wanted || pool_run(pool, size.batches, merge_batch, &(Reading){spilled->merger, streams}, err));
     for (uint32_t i = 0; i < run->worker_count; i++) {
         spill_drop(streams[i]);
@@ -166,13 +181,13 @@ static bool finish_spilled(Operator *op, Error *err) {
     return operator_finish(spilled->last, err);
 }
 
-Operator *spilled_groups_operator(Run *run, const Plan *partial, bool merges, const MergeLevel *level, Operator *next,
+Operator *spilled_groups_operator(Run *run, const Plan *partial, const Plan *whole, uint32_t depth, Operator *next,
                                   Error *err) {
     static const OperatorKind kind = {open_spilled, push_spilled, finish_spilled};
     SpilledGroups *spilled = operator_make(&kind, sizeof *spilled, run, partial, next, err);
     TRY(spilled);
     spilled->op.parallel = true;
-    spilled->merges = merges;
-    spilled->level.depth = level ? level->depth + 1 : 1;
+    spilled->whole = whole;
+    spilled->depth = depth + 1;
     return &spilled->op;
 }

@@ -7,14 +7,8 @@
 #pragma once
 #include "query/exec/operator.h"
 
-/* How an aggregate that merges one partition after another stands to the one that spilled them. */
-typedef struct {
-    uint32_t depth; /* How many times the rows have been spilled. */
-    bool may_spill; /* Whether dividing the present partition could help. */
-} MergeLevel;
-
 /* Takes rows with the columns of `partial`, a PLAN_AGGREGATE, from any worker. Open it with what is known of them.
- * Finishing it opens `next`, gives it the merged groups and finishes it; it may then take more rows.
- * Without `merges`, `next` gets the rows as they came. `level` is NULL for rows that were never spilled. */
-MUST_USE Operator *spilled_groups_operator(Run *run, const Plan *partial, bool merges, const MergeLevel *level,
+ * Finishing it opens `next`, gives it the groups of `whole` and finishes it; it may then take more rows.
+ * Without `whole`, `next` gets the rows as they came. `depth` is how many times they have been spilled before. */
+MUST_USE Operator *spilled_groups_operator(Run *run, const Plan *partial, const Plan *whole, uint32_t depth,
                                            Operator *next, Error *err);

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-enum { CACHED_TABLE_BYTES = 2 << 20, ROWS_PER_GROUP_WORTH_A_TABLE = 8, CHUNK_WORDS = 1024 };
+enum { ROWS_PER_GROUP_WORTH_A_TABLE = 8, CHUNK_WORDS = 1024 };
 
 typedef struct Chunk {
     struct Chunk *older; /* Full. */
@@ -36,7 +36,7 @@ struct WorkerGroups {
     Arena chunks;
     Arena *arena; /* For what merged states point to. */
     size_t scattered_limit;
-    uint32_t last_partition_groups, tables_handed_over;
+    uint32_t last_partition_groups;
 };
 
 INLINE uint32_t partition_count(const Grouping *grouping) { return 1U << grouping->partition_bits; }
@@ -46,7 +46,9 @@ INLINE uint32_t rows_in_chunk(const Grouping *grouping, const Bin *bin, const Ch
     return chunk == bin->newest ? (uint32_t)(bin->next - chunk->words) / grouping->stride : rows_per_chunk(grouping);
 }
 
-INLINE bool outgrows_cache(const WorkerGroups *own) { return own->table.end * sizeof(uint64_t) > CACHED_TABLE_BYTES; }
-INLINE bool is_worth_a_table(const WorkerGroups *own) {
-    return !outgrows_cache(own) || own->rows_seen / group_count(&own->table) >= ROWS_PER_GROUP_WORTH_A_TABLE;
+INLINE bool is_large(const Grouping *grouping, const WorkerGroups *own) {
+    return own->table.end * sizeof(uint64_t) > grouping->largest_table;
+}
+INLINE bool is_worth_a_table(const Grouping *grouping, const WorkerGroups *own) {
+    return !is_large(grouping, own) || own->rows_seen / group_count(&own->table) >= ROWS_PER_GROUP_WORTH_A_TABLE;
 }
