@@ -66,6 +66,7 @@ static const Rel *source_of(const Rel *join, Exprs columns) {
         JoinKind kind = left->join.kind;
         bool filters =
             left->kind == PLAN_FILTER || (left->right && kind != JOIN_LEFT && kind != JOIN_SINGLE && kind != JOIN_MARK);
+        if (left->right && kind == JOIN_FULL) break; /* It adds NULLs to the values. */
         if (is_guard ? filters || is_limiting(left) : filters && left->size <= LARGEST_REPEATED) break;
     }
     return left;

@@ -166,9 +166,18 @@ static const Rel *push_into_side(const Pusher *p, const Rel *side, Exprs made, E
                                                                                              : NULL;
 }
 
+/* A listed value is not copied, but each branch builds its own set of them. */
+static uint64_t cost_of_copy(const Expr *expr) {
+    enum { VALUES_PER_TERM = 16 };
+    uint64_t cost =
+        1 + (expr->kind == EXPR_IN || expr->kind == EXPR_CONTAINS ? expr->value_count / VALUES_PER_TERM : 0);
+    for (uint32_t i = 0; i < expr->arg_count; i++) cost += cost_of_copy(expr->args[i]);
+    return cost;
+}
+
 static const Rel *push_into_union(const Pusher *p, const Rel *rel, Exprs conditions) {
     uint64_t size = 0;
-    EACH_EXPR (condition, conditions) size += expr_size(condition);
+    EACH_EXPR (condition, conditions) size += cost_of_copy(condition);
     bool passes = size * rel->size <= MOST_COPIED_TERMS;
     Exprs none = {0}, below = passes ? conditions : none;
     const Rel *left = push_into_side(p, rel->input, rel->made, rel->exprs, below);

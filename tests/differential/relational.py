@@ -359,7 +359,8 @@ class Generator:
         if self.chance(0.2):
             kinds = {"p": "BIGINT", "q": self.rng.choice(KINDS)}
             query = self.query(View(depth=1, pairs=300), list(kinds.values()))
-            query = self.recursion(query, kinds) if self.chance(0.3) else query
+            recurses = self.chance(0.3)
+            query = self.recursion(query, kinds) if recurses else query
             self.named["w"] = kinds, query.rows
-            head = compose("WITH RECURSIVE w(p, q) AS ({0}) ", query.sql)
+            head = compose("WITH {1}w(p, q) AS ({0}) ", query.sql, "RECURSIVE " * recurses)
         return compose("{0}{1}", head, self.query(view, self.rng.choices(KINDS, k=self.rng.randint(1, 4))).sql)

@@ -14,16 +14,8 @@ from harness.answers import open_duckdb
 SIZES = [(20, 12, 4), (40, 15, 6), (300, 20, 8), (5_000, 25, 6), (25, 25, 1)]
 LONGEST_STATEMENT = 1_500
 LONGEST_ANSWER = 5_000
-SWITCHES = [
-    "push_filters",
-    "order_joins",
-    "use_join_filters",
-    "swap_join_sides",
-    "use_hash_joins",
-    "use_top_k",
-    "shorten_windows",
-]
-SWITCHES += ["pull_up_correlations", "inline_named_queries", "use_partial_aggregates"]
+SWITCHES = ["push_filters", "order_joins", "use_join_filters", "swap_join_sides", "use_hash_joins", "use_top_k"]
+SWITCHES += ["shorten_windows", "pull_up_correlations", "inline_named_queries", "use_partial_aggregates"]
 # That optimiser fails on some correlated subqueries.
 DUCKDB_SETTINGS = "SET threads = 1; SET disabled_optimizers = 'join_elimination'"
 

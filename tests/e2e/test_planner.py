@@ -23,6 +23,7 @@ def test_each_switch_changes_the_plan_and_not_the_answer(server, tables):
         ("pull_up_correlations", "SELECT sum((SELECT max(id) FROM large WHERE k = s.k)) FROM small s", "", "DISTINCT"),
         ("inline_named_queries", named, "", "Read w"),
         ("use_partial_aggregates", "SELECT k, count(*) FROM large GROUP BY k ORDER BY k", "artial", ""),
+        ("shorten_windows", "SELECT id FROM large QUALIFY rank() OVER (ORDER BY id) = 1", "keeping 1", ""),
         ("use_top_k", "SELECT id FROM large ORDER BY id DESC LIMIT 3", "keeping 3", ""),
     ]
     for switch, sql, when_on, when_off in cases:
@@ -73,9 +74,9 @@ def test_many_conditions_do_not_lead_to_joins_without_keys(server, tables):
 
 def test_a_large_condition_is_not_copied_into_each_branch_of_a_long_union(server, tables):
     union = " UNION ALL ".join(["SELECT id, k FROM large"] * 300)
-    sql = f"SELECT count(*) FROM ({union}) WHERE {' OR '.join(f'id - {7 * n} = k' for n in range(1_000))}"
-    assert plan(server, sql).count(" OR ") < 3_000
-    assert " where " in plan(server, f"SELECT count(*) FROM ({union}) WHERE id = 1")
+    terms, values = " OR ".join(f"id - {n} = k" for n in range(1_000)), ", ".join(map(str, range(0, 99_000, 2)))
+    for condition, copies in (terms, 0), (f"id IN ({values})", 0), ("id = 1", 300):
+        assert plan(server, f"SELECT count(*) FROM ({union}) WHERE {condition}").count(" where ") == copies
 
 
 def test_decimals_of_any_scales_are_compared_as_decimals(server, tables):
