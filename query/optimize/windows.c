@@ -39,9 +39,9 @@ static uint64_t kept_ranks(const Rel *window, Exprs conditions) {
     return kept;
 }
 
-static const Rel *keep_first_ranks(Optimizer *o, const Rel *window, Exprs conditions) {
-    uint64_t kept = kept_ranks(window, conditions);
-    if (!kept) return window;
+static const Rel *keeping_ranks(Optimizer *o, const Rel *window, uint64_t kept) {
+    TRY(window);
+    if (kept == window->origin->window->kept_ranks) return window;
     Plan *origin = ARENA_ARRAY(o->arena, Plan, 1, o->err);
     Windowing *windowing = ARENA_ARRAY(o->arena, Windowing, 1, o->err);
     TRY(origin && windowing);
@@ -133,14 +133,16 @@ static const Rel *shorten_window(Optimizer *o, const Rel *window) {
     bool wants_best = windowing->kept_ranks == 1 && windowing->order_count && !windowing->order->nulls_first;
     TRY(input && (!(is_grouping || wants_best) || find_rereadable(o, window, &source)));
     if (source && is_grouping) return group_instead(o, window, source, input);
-    return rel_over(o, window, source ? keep_best_keys(o, window, source, input) : input, NULL);
+    if (!source) return rel_over(o, window, input, NULL);
+    return keeping_ranks(o, rel_over(o, window, keep_best_keys(o, window, source, input), NULL), 0);
 }
 
 const Rel *shorten_windows(Optimizer *o, const Rel *rel) {
     if (!rel || !rel->input || o->options.keep_windows) return rel;
     if (rel->kind == PLAN_WINDOW) return shorten_window(o, rel);
-    bool filters_window = rel->kind == PLAN_FILTER && rel->input->kind == PLAN_WINDOW;
-    const Rel *input =
-        shorten_windows(o, filters_window ? keep_first_ranks(o, rel->input, rel->conditions) : rel->input);
+    const Rel *input = rel->input;
+    if (rel->kind == PLAN_FILTER && input->kind == PLAN_WINDOW)
+        input = keeping_ranks(o, input, kept_ranks(input, rel->conditions));
+    input = shorten_windows(o, input);
     return input ? rel_over(o, rel, input, shorten_windows(o, rel->right)) : NULL;
 }

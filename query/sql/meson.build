@@ -54,6 +54,7 @@ sources += files(
   'bind/values.c',
   'bind/views.c',
   'bind/write.c',
+  'bind/window_aggregate.c',
   'bind/window_call.c',
   'bind/window_plan.c',
   'bind/window_spec.c',

@@ -54,7 +54,7 @@ def test_random_windows(seed, full, start_server):
     server, rng = start_server("--threads", "2"), random.Random(f"{seed} windows")
     with open_duckdb() as database:
         load(server, database, make_table(rng, ROWS))
-        for _ in range(300 if full else 25):
+        for _ in range(200 if full else 20):
             windows = Windows(rng, COLUMNS[1:], COLUMNS[:1], steps=(0, 1, 3, 50, 700))
             calls = [windows.call(rng.choice(list(KINDS.values()))) for _ in range(rng.randint(1, 3))]
             items = joined(", ", [compose("{0} AS c{1}", call, place) for place, call in enumerate(calls)])

@@ -73,10 +73,10 @@ def test_partitions_on_threads_are_as_on_one(server, partition):
 )
 def test_first_ranks_are_found_without_sorting_all(server, call, kept):
     sql = digest(call, qualify=f"QUALIFY x <= {kept}")
-    assert f"keeping {kept}" in str(server.rows(f"EXPLAIN {sql}"))
+    assert (f"keeping {kept}" if kept > 1 else "max(id)") in str(server.rows(f"EXPLAIN {sql}"))
     expected = server.rows(sql, shorten_windows=False)
     assert server.rows(sql) == expected
-    assert server.rows(sql, memory="10MiB", wire_fragments=kept > 1) == expected
+    assert server.rows(sql, memory="10MiB", wire_fragments=True) == expected
 
 
 @pytest.mark.parametrize("partition", ["", "PARTITION BY n, few"])

@@ -24,8 +24,8 @@ typedef struct {
     uint32_t word_count;
     /* `values` is flat, except for text. `arena` keeps what a state points to, which may grow with each value. */
     bool (*update)(States states, const Vector *values, Arena *arena, Error *err);
-    /* Adds each of `others` to the corresponding state. Both have `groups`. The two may then share memory, so the other
-     * must keep its arena and take no more values. */
+    /* Adds each of `others` to the corresponding state. Both have `groups`, and are taken in order. The two may then
+     * share memory, so the other must keep its arena and take no more values. */
     bool (*merge)(States states, States others, Type type, Arena *arena, Error *err);
     /* `out` is made, with the result's type. The state of a group that saw no value gives anything. Text lies in
      * `scratch` or in the state, so it is good until either changes. */

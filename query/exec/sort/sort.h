@@ -1,4 +1,5 @@
-/* query/exec/sort/sort.h: ORDER BY, with or without a limit, for any number of rows. It pushes from worker 0. */
+/* query/exec/sort/sort.h: ORDER BY, with or without a limit, for any number of rows. It pushes from worker 0,
+ * and the `most_rows` that it announces are exactly those that it has. */
 #pragma once
 #include "query/exec/operator.h"
 

@@ -394,6 +394,7 @@ bool node_has_aggregate(const Node *node);
 MUST_USE const Expr *bind_window_call(Binder *b, const Node *node);
 /* Fails for a function that is nothing without OVER. */
 MUST_USE bool check_needs_no_window(Binder *b, Bytes name);
+/* window_aggregate.c */
 /* Whether the aggregate being bound has OVER. Its accumulators are then the window's, and not the groups'. */
 bool window_takes_accumulators(const Binder *b);
 /* Whether, further, its frame is less than the whole partition. */

@@ -29,3 +29,9 @@ struct WindowUse {
 MUST_USE bool bind_window_spec(WindowUse *use);
 /* Gives the operand that is `expr`, which is added if need be. False for a NULL `expr`. */
 MUST_USE bool window_add_operand(WindowUse *use, const Expr *expr, uint32_t *operand);
+
+/* window_call.c. Gives the call's result. It is added unless the window has an equal one for the same `reader`. */
+MUST_USE const Expr *window_add_call(WindowUse *use, WindowCall call, const AggregateForm *reader);
+
+/* window_aggregate.c */
+MUST_USE const Expr *bind_over_aggregate(WindowUse *use, const AggregateForm *form, const Node *call);

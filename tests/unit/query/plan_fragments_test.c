@@ -98,6 +98,8 @@ static const char *const queries[] = {
     "ORDER BY x DESC NULLS FIRST LIMIT 3 OFFSET 1",
     "SELECT date_trunc('day', ts), count(*) FILTER (WHERE n < x), count(DISTINCT page), avg(amt), stddev(price), "
     "max(CASE WHEN amt > 1 THEN amt * 2 END) FROM t WHERE amt < 9 GROUP BY 1 HAVING min(day) > '2026-01-01'",
+    "SELECT lag(page, n) OVER w, median(x) FILTER (WHERE ok) OVER (w RANGE 2 PRECEDING EXCLUDE TIES) FROM t "
+    "WINDOW w AS (PARTITION BY page ORDER BY n DESC)",
 };
 
 static Bytes to_wire(Fixture *f, const Plan *plan) {
