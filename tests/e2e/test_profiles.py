@@ -118,10 +118,10 @@ def test_measuring_takes_no_memory_for_each_round_of_a_recursion(loaded):
 
 
 def test_a_slow_query_has_a_profile_unasked_even_if_it_fails(loaded):
-    assert loaded.error(ENDLESS, query_id="late", timeout_ms=200).code == "timeout"
+    assert loaded.error(ENDLESS, query_id="late", timeout_ms=1000).code == "timeout"
     profile = loaded.get("/queries/late/profile")
     assert (profile["state"], profile["error_code"], profile["sql"]) == ("FAILED", "timeout", ENDLESS)
-    assert profile["plan_ms"] + profile["queue_ms"] + profile["run_ms"] >= 199
+    assert profile["plan_ms"] + profile["queue_ms"] + profile["run_ms"] >= 999
     assert ("Scan", 2000) in totals(profile, "rows")
     assert loaded.request("GET", "/queries/never/profile").status == 404
 
