@@ -29,6 +29,20 @@ static bool fit_value(const FittedColumn *column, Value *value, const Zone *zone
     return (!column->is_pinned && err->code == ERR_DATA) || error_context(err, "column \"%.120s\"", column->name);
 }
 
+/* A cast that can be undone has lost nothing. Leaves `values` alone otherwise, for each to be judged by itself. */
+static void cast_exact_numbers(Vector *values, uint32_t count, Type to, Arena *arena) {
+    Type from = values->type;
+    bool is_exact = from.id == TYPE_BIGINT || (from.id == TYPE_DECIMAL && to.id != TYPE_DOUBLE);
+    Vector cast, back;
+    Error ignored;
+    if (!is_exact || !type_is_number(to) || !cast_vector(values, count, to, false, NULL, arena, &cast, &ignored) ||
+        !cast_vector(&cast, count, from, false, NULL, arena, &back, &ignored))
+        return;
+    for (uint32_t row = 0; row < count; row++)
+        if (!vector_is_null(values, row) && vector_decimal(values, row) != vector_decimal(&back, row)) return;
+    *values = cast;
+}
+
 bool column_fit(const FittedColumn *column, Vector values, uint32_t count, const Zone *zone, Arena *arena, Cells *cells,
                 Error *err) {
     *cells = (Cells){0};
@@ -36,6 +50,7 @@ bool column_fit(const FittedColumn *column, Vector values, uint32_t count, const
     if (column->is_required && (is_untyped || (values.nulls && memchr(values.nulls, 1, count))))
         return column_lacks_value(column, err);
     if (is_untyped) return true;
+    if (is_converted(column, values.type)) cast_exact_numbers(&values, count, column->type, arena);
     if (values.type.id != TYPE_MIXED && !is_converted(column, values.type))
         return cells_scatter(cells, &values, NULL, count, count, arena, err);
     TRY(vector_flatten(&values, count, arena, err));

@@ -1,6 +1,9 @@
-"""Any node takes INSERT, CREATE TABLE AS and views, and every node shows their effect once they are answered."""
+"""Any node takes INSERT, CREATE TABLE AS, views and grouping sets, and every node shows a write once it is answered."""
 
 from concurrent.futures import ThreadPoolExecutor
+
+from differential.grouping_sets import GroupingSetsGenerator
+from differential.relational_comparison import compare_relational
 
 
 def test_rows_and_views_written_through_any_node(cluster):
@@ -35,3 +38,10 @@ def test_one_of_several_nodes_creates_a_table(cluster):
         stored = list(pool.map(create, range(3)))
     assert sorted(stored) == [0, 0, 1]
     assert cluster[0].rows("SELECT * FROM t") == [(stored.index(1),)]
+
+
+def test_random_grouping_sets(cluster, seed, full, pytestconfig):
+    replayed = pytestconfig.getoption("--query")
+    numbers = range(100 if full else 15) if replayed is None else [replayed]
+    replay = f"pytest tests/cluster/test_statements.py --full --seed {seed} -k grouping_sets"
+    compare_relational(f"{seed} grouping sets cluster", 2, list(cluster), numbers, replay, GroupingSetsGenerator)

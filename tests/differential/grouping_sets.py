@@ -54,6 +54,7 @@ class GroupingSetsGenerator(Generator):
 
     def statement(self):
         while True:
+            self.named = {}
             sql = super().statement()
             if any(form in sql.varve for form in ("ROLLUP", "CUBE", "GROUPING SETS")):
                 return sql

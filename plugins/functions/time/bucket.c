@@ -1,8 +1,12 @@
+#include "base/cast.h"
+#include "plugins/functions/arrays/array.h"
 #include "plugins/functions/time/grid.h"
 #include "plugins/functions/time/interval.h"
 
 enum {
     MOST_SPANS_FOR_BOUNDS = 256,
+    MOST_FILLED_BUCKETS = 1000000,
+    MOST_FILLED_ROWS = 10000000,
     LONGEST_PERIOD_YEARS = 1000, /* Less than the room between the calendar's range and that of 64 bits. */
 };
 
@@ -205,6 +209,42 @@ BOUNDS(time_floor_bounds) {
     return period && period_grid(period->text, &grid, &ignored) && grid_bounds(&grid, context->zone, args[0], result);
 }
 
+/* The starts of the buckets that meet the time from `start` to before `finish`. time_floor's last arguments follow. */
+BY_ROW(bucket_starts) {
+    Grid grid;
+    const Zone *zone = call->context->zone;
+    Buffer *starts = call_buffer(call, err);
+    TRY(starts && period_grid(TEXT_ARG(2), &grid, err) && check_range(call, &call->args[0], err) &&
+        check_range(call, &call->args[1], err));
+    if (call->arg_count > 4 && !vector_is_null(&call->args[4], row)) TRY(zone_find(TEXT_ARG(4), &zone, err));
+    if (call->arg_count > 3 && !vector_is_null(&call->args[3], row)) TRY(move_origin(&grid, zone, INTEGER_ARG(3), err));
+    Value start = {.type = TYPE(TIMESTAMP)};
+    floor_times(&grid, zone, &INTEGER_ARG(0), 1, &start.integer);
+    for (int count = 0; start.integer < INTEGER_ARG(1); count++) {
+        if (count == MOST_FILLED_BUCKETS) {
+            error_set(err, ERR_LIMIT, "the range to fill has more than %d buckets", MOST_FILLED_BUCKETS);
+            return error_hint(err, "take a longer interval or a shorter range");
+        }
+        array_next(starts);
+        json_put_value(starts, &start);
+        start.integer = next_start(&grid, zone, start.integer);
+    }
+    return give_array(call, out, row, starts, err);
+}
+
+static bool resolve_bucket_starts(Signature *signature, Error *err) {
+    signature->result = type_array_of(TYPE(TIMESTAMP));
+    return true;
+}
+
+BY_ROW(check_filled_rows) {
+    out->integers[row] = true;
+    if ((Int128)INTEGER_ARG(0) * INTEGER_ARG(1) <= MOST_FILLED_ROWS) return true;
+    error_set(err, ERR_LIMIT, "filling %lld series of %lld buckets would give more than %d rows",
+              (long long)INTEGER_ARG(0), (long long)INTEGER_ARG(1), MOST_FILLED_ROWS);
+    return error_hint(err, "take a longer interval, a shorter range or fewer keys");
+}
+
 static bool bin_grid(Bytes stride, int64_t origin, Grid *grid, Error *err) {
     TRY(period_grid(stride, grid, err));
     if (!grid->in_months) return move_origin(grid, NULL, origin, err);
@@ -266,5 +306,9 @@ static const Function functions[] = {
          "The start of the interval that holds a time, counted from an origin in time that passes: a day is 24 hours.",
      .example = {"date_bin('1 hour', TIMESTAMP '2026-01-01 10:10:00', TIMESTAMP '2000-01-01 00:30:00')",
                  "2026-01-01T09:30:00.000Z"}},
+    {"bucket_starts", FN_PURE | FN_HIDDEN, bucket_starts,
+     .args = {TYPE_TIMESTAMP, TYPE_TIMESTAMP, TYPE_VARCHAR, TYPE_TIMESTAMP, TYPE_VARCHAR}, .optional = 2,
+     .resolve = resolve_bucket_starts},
+    {"check_filled_rows", FN_CHECKED | FN_HIDDEN, check_filled_rows, .args = {TYPE_BIGINT, TYPE_BIGINT}, TYPE_BOOLEAN},
 };
 DEFINE_PACK(time_bucket_pack, "Time buckets", functions);

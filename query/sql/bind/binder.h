@@ -422,9 +422,17 @@ MUST_USE const Plan *plan_with_filter(Binding *binding, Terms *t, const Plan *pl
 /* After the keys have been added. `entries` are the query's `groups`, bound. */
 MUST_USE bool bind_grouping_sets(Binder *b, const Expr *const *entries);
 MUST_USE const Expr *bind_grouping_call(Binder *b, const Node *node);
+/* grouping_plan.c */
 /* In place of plan_group, with the binder's keys and aggregates placed. */
 MUST_USE const Plan *plan_grouping_sets(Binder *b, const Plan *rows, const Expr *const *keys,
                                         const Aggregate *aggregates);
+
+/* gap_fill.c */
+MUST_USE const Expr *bind_gap_fill(Binder *b, const Node *node);
+MUST_USE const Expr *bind_locf(Binder *b, const Node *node);
+MUST_USE const Expr *bind_interpolate(Binder *b, const Node *node);
+/* The groups, with those that are missing. Passes on a NULL plan. */
+MUST_USE const Plan *plan_gap_fill(Binder *b, const Plan *groups);
 
 /* views.c */
 /* The query of a table that has been bound, if it is a view; else NULL. */

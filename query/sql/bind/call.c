@@ -61,6 +61,15 @@ static const struct {
     {{"grouping", "grouping_id", "Groups", "grouping(key, ...)",
       "A bit for each key, the last lowest, that is 1 where the row's grouping set lacks it."},
      bind_grouping_call},
+    {{"time_bucket_gapfill", NULL, "Groups", "time_bucket_gapfill(interval, time[, origin or zone][, start, finish])",
+      "In GROUP BY: time_bucket, with a group for each bucket that has no rows."},
+     bind_gap_fill},
+    {{"locf", NULL, "Groups", "locf(x)",
+      "With time_bucket_gapfill: x, or where it is NULL its value in the last bucket that has one."},
+     bind_locf},
+    {{"interpolate", NULL, "Groups", "interpolate(x)",
+      "With time_bucket_gapfill: x, or where it is NULL a DOUBLE on the line between the nearest values."},
+     bind_interpolate},
 };
 
 bool built_form_at(uint32_t index, BuiltForm *form) {

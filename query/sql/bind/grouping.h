@@ -4,7 +4,7 @@
 #pragma once
 #include "query/sql/bind/binder.h"
 
-/* The sets, by number, that have one key. */
+/* Some sets, by their ascending numbers. */
 typedef struct {
     Value *sets;
     uint32_t count;
@@ -12,15 +12,25 @@ typedef struct {
 
 /* The last of the binder's keys is then the number of the set. */
 struct BoundSets {
-    KeySets *of_key;
+    KeySets all, *of_key;
     KeySets empty; /* Those with no key, which have a group even when there are no rows. */
-    uint32_t count;
 };
 
-/* Groups each row of `input` once in each set. Its columns start with the keys, and `aggregates` read them.
+/* grouping_sets.c */
+MUST_USE bool add_to_set(Terms *t, KeySets *key, uint32_t set);
+/* `then` in the sets that have the key, and `otherwise` in the rest. */
+MUST_USE const Expr *where_kept(Terms *t, const BoundSets *sets, uint32_t key, const Expr *number, const Expr *then,
+                                const Expr *otherwise);
+
+/* grouping_passes.c: parts the binder's sets into those that are to share a reading of the rows. */
+MUST_USE bool choose_passes(Binder *b, const Plan *rows, const Expr *const *keys, const BoundSets **passes,
+                            uint32_t *count);
+
+/* grouping_plan.c */
+/* Groups each row of `input` once in each set. It takes over `keys`, which has room for one more.
  * Columns: the keys, NULL where the set lacks them; the set's number; the aggregates. */
-MUST_USE const Plan *plan_each_set(Binder *b, const Plan *input, uint32_t key_count, const BoundSets *sets,
-                                   const Aggregate *aggregates, uint32_t aggregate_count);
+MUST_USE const Plan *plan_each_set(Binder *b, const Plan *input, const Expr **keys, uint32_t key_count,
+                                   const BoundSets *sets, const Aggregate *aggregates, uint32_t aggregate_count);
 /* Adds a group for each of the one-column rows of `listed` that none of `groups` has as that key. */
 MUST_USE const Plan *plan_missing_groups(Binder *b, const Plan *groups, uint32_t key, const Plan *listed);
 /* One of the binder's aggregates in a group that may have no rows. */

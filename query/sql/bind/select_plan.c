@@ -24,6 +24,7 @@ static bool add_grouping(Stage *stage) {
     const Plan *groups = b->sets
                              ? plan_grouping_sets(b, stage->plan, keys, aggregates)
                              : plan_group(b->binding, stage->plan, keys, b->key_count, aggregates, b->aggregate_count);
+    if (b->gap_fill) groups = plan_gap_fill(b, groups);
     *stage = stage_make(b, stage->frames, groups, 0, true);
     return groups && stage_filter(stage, b->clauses.having) && stage_windows(stage) && stage_unnest(stage);
 }
