@@ -9,7 +9,6 @@ from bench.data import read_queries
 from harness.answers import difference
 from harness.client import VarveError
 
-
 QUERIES = read_queries("joins")
 SMALL_QUERY_MEMORY = {0.03: "2MiB", 1: "16MiB"}
 

@@ -122,8 +122,8 @@ static bool copy_column(Part *part, uint32_t column, const Vector *values, const
     return true;
 }
 
-bool holder_add(Holder *holder, uint32_t number, const Vector *columns, const Rows *rows, Error *err) {
-    Part *part = &holder->parts[number];
+bool holder_add(Holder *holder, uint32_t part_number, const Vector *columns, const Rows *rows, Error *err) {
+    Part *part = &holder->parts[part_number];
     if (!part->texts) {
         TRY(part->texts = ARENA_ARRAY(&part->batches, Texts, holder->column_count, err));
         for (; part->column_count < holder->column_count; part->column_count++)
@@ -137,8 +137,8 @@ bool holder_add(Holder *holder, uint32_t number, const Vector *columns, const Ro
     return ARENA_PUSH(&part->batches, part->chunks, part->chunk_count, chunk, err);
 }
 
-HeldSize holder_size(const Holder *holder, uint32_t number) {
-    const Part *part = &holder->parts[number];
+HeldSize holder_size(const Holder *holder, uint32_t part_number) {
+    const Part *part = &holder->parts[part_number];
     HeldSize size = {part->row_count, part->chunk_count, part->batches.size + part->text.size, part->text.size};
     for (const Texts *texts = part->texts; texts && texts < part->texts + part->column_count; texts++) {
         size.bytes += texts->entries.capacity + texts->known.numbers.capacity;
@@ -147,8 +147,8 @@ HeldSize holder_size(const Holder *holder, uint32_t number) {
     return size;
 }
 
-bool holder_read(const Holder *holder, uint32_t part, size_t number, Arena *arena, Batch *batch, Error *err) {
-    const Chunk *chunk = &holder->parts[part].chunks[number];
+bool holder_read(const Holder *holder, uint32_t part_number, size_t number, Arena *arena, Batch *batch, Error *err) {
+    const Chunk *chunk = &holder->parts[part_number].chunks[number];
     Vector *columns = ARENA_ARRAY(arena, Vector, holder->column_count, err);
     TRY(columns);
     for (uint32_t c = 0; c < holder->column_count; c++) {
@@ -163,8 +163,8 @@ bool holder_read(const Holder *holder, uint32_t part, size_t number, Arena *aren
     return true;
 }
 
-void holder_empty(Holder *holder, uint32_t number) {
-    Part *part = &holder->parts[number];
+void holder_empty(Holder *holder, uint32_t part_number) {
+    Part *part = &holder->parts[part_number];
     release_part(part);
     *part = (Part){part->batches, part->text};
 }

@@ -8,9 +8,10 @@ typedef struct Holder Holder;
 /* Each of `part_count` threads fills a part of its own. `types` are borrowed, and all is freed with `arena`. */
 MUST_USE Holder *holder_make(const Type *types, uint32_t column_count, uint32_t part_count, Arena *arena, Error *err);
 /* `columns` have the values of `rows`. */
-MUST_USE bool holder_add(Holder *holder, uint32_t part, const Vector *columns, const Rows *rows, Error *err);
+MUST_USE bool holder_add(Holder *holder, uint32_t part_number, const Vector *columns, const Rows *rows, Error *err);
 /* The vectors of all parts' rows. */
-MUST_USE bool holder_finish(Holder *holder, const Execution *execution, Vector **columns, uint32_t *count, Error *err);
+MUST_USE bool holder_finish(Holder *holder, const Execution *execution, Vector **columns, uint32_t *row_count,
+                            Error *err);
 
 typedef struct {
     size_t rows, batches;
@@ -19,10 +20,11 @@ typedef struct {
     size_t entries;    /* The most in any column's dictionary. */
 } HeldSize;
 
-HeldSize holder_size(const Holder *holder, uint32_t part);
+HeldSize holder_size(const Holder *holder, uint32_t part_number);
 /* Instead of finishing, a part can give each of its batches back, flat, and then be emptied. */
-MUST_USE bool holder_read(const Holder *holder, uint32_t part, size_t number, Arena *arena, Batch *batch, Error *err);
-void holder_empty(Holder *holder, uint32_t part);
+MUST_USE bool holder_read(const Holder *holder, uint32_t part_number, size_t number, Arena *arena, Batch *batch,
+                          Error *err);
+void holder_empty(Holder *holder, uint32_t part_number);
 
 /* What one worker has worked out for each entry of the dictionary that it met last. Start with {0}. */
 typedef struct {

@@ -1,7 +1,6 @@
 /* query/exec/join/joiner.h: the state of one join, shared by its set-up (join.c), its work on rows (probe.c), and
  * what it does when the right side does not fit (spilled.h). */
 #pragma once
-
 #include "query/exec/join/nearest.h"
 #include "query/exec/join/side.h"
 

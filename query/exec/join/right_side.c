@@ -60,11 +60,11 @@ static bool claim_memory(RightSide *right, uint32_t worker) {
     HeldSize size = holder_size(right->holder, worker);
     size_t needed = join_footprint(right->joiner, size, right->pusher_count);
     if (needed < TOO_LITTLE_TO_RESERVE) return true;
-    size_t claimed = right->claimed += size.bytes - claim->held;
+    right->claimed += size.bytes - claim->held;
     size_t more = needed - MIN(needed, size.bytes + claim->reserved);
     claim->held = size.bytes;
     Error ignored;
-    TRY(!spill_due(execution, claimed, more));
+    TRY(!spill_due(execution, right->claimed, more));
     if (!budget_take(execution->budget, more, &ignored)) return true;
     claim->reserved += more;
     right->claimed += more;
@@ -101,7 +101,8 @@ static bool start_outgrown(RightSide *right, uint32_t worker, Error *err) {
 
 static bool outgrow(RightSide *right, uint32_t worker, Error *err) {
     pthread_mutex_lock(&right->lock);
-    bool started = right->outgrown = right->outgrown || start_outgrown(right, worker, err);
+    bool started = right->outgrown || start_outgrown(right, worker, err);
+    right->outgrown = started;
     pthread_mutex_unlock(&right->lock);
     return started;
 }

@@ -37,8 +37,7 @@ static void prefer_range(Division *division) {
     }
 }
 
-/* As many as the planner's estimate asks for. It may be far too low, so there are more while their buffers stay large.
- */
+/* As many as the planner's estimate asks for, and since that may be far too low, more while buffers stay large. */
 static uint32_t count_partitions(const Joiner *joiner, size_t allowance, HeldSize sample) {
     uint32_t workers = joiner->op.run->worker_count;
     size_t buffer_bytes = allowance / BUFFERS_SHARE,
