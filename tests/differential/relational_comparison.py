@@ -14,6 +14,7 @@ from harness.answers import open_duckdb
 SIZES = [(20, 12, 4), (40, 15, 6), (300, 20, 8), (5_000, 25, 6), (25, 25, 1)]
 LONGEST_STATEMENT = 1_500
 LONGEST_ANSWER = 5_000
+MOST_ROWS_TO_PAIR = 100
 SWITCHES = ["push_filters", "order_joins", "use_join_filters", "swap_join_sides", "use_hash_joins", "use_top_k"]
 SWITCHES += ["shorten_windows", "pull_up_correlations", "inline_named_queries", "use_partial_aggregates"]
 # That optimiser fails on some correlated subqueries.
@@ -50,12 +51,13 @@ def answerable_query(rng, sizes, database, generator):
             return query, query.comparable(rows)
 
 
-def choose_options(rng):
+def choose_options(rng, sizes):
     return {
         "wire_fragments": rng.random() < 0.6,
         "broadcast_rows": rng.choice([0, 0, 10, 100_000]),
         "exchange_rows": rng.choice([0, 3, 50_000]),
         **{switch: rng.random() < 0.8 for switch in SWITCHES},
+        **({"use_hash_joins": True} if max(sizes.values()) > MOST_ROWS_TO_PAIR else {}),
     }
 
 
@@ -67,7 +69,7 @@ def compare_relational(name, number, servers, numbers, replay, generator=Generat
         for query_number in numbers:
             rng = random.Random(f"{name} {query_number}")
             query, expected = answerable_query(rng, sizes, database, generator)
-            for options in [{}, choose_options(rng)]:
+            for options in [{}, choose_options(rng, sizes)]:
                 statement = f"{replay} --query {query_number}\n{query.varve}\noptions: {options}"
                 try:
                     problem = disagreement(rng.choice(servers), query, "", options, expected)

@@ -23,7 +23,7 @@ def test_each_switch_changes_the_plan_and_not_the_answer(server, tables):
         ("pull_up_correlations", "SELECT sum((SELECT max(id) FROM large WHERE k = s.k)) FROM small s", "", "DISTINCT"),
         ("inline_named_queries", named, "", "Read w"),
         ("use_partial_aggregates", "SELECT k, count(*) FROM large GROUP BY k ORDER BY k", "artial", ""),
-        ("shorten_windows", "SELECT id FROM large QUALIFY rank() OVER (ORDER BY id) = 1", "keeping 1", ""),
+        ("shorten_windows", "SELECT id FROM large QUALIFY rank() OVER (ORDER BY id) < 3", "keeping 2", ""),
         ("use_top_k", "SELECT id FROM large ORDER BY id DESC LIMIT 3", "keeping 3", ""),
     ]
     for switch, sql, when_on, when_off in cases:

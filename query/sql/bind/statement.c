@@ -24,8 +24,8 @@ bool bind_result(Binding *binding, Relation *result) {
     TRY(bind_query(binding, select, NULL, result));
     const Plan *plan = plan_relation(binding, result, NULL);
     if (!plan) return binding_fail_at(binding, select->offset);
-    /* A lone SELECT of one table already reads only what it names. */
-    bool is_lone = binding->query_count == 1 && binding->source_count <= 1;
+    /* A lone SELECT of one table already reads only what it names, and has nothing else to gain but for windows. */
+    bool is_lone = binding->query_count == 1 && binding->source_count <= 1 && !result->binder->window_count;
     TRY(binding->bound->plan =
             is_lone ? plan : plan_optimize(plan, &binding->session->optimizing, binding->arena, binding->err));
     binding->bound->column_names = result->names;
