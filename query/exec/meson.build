@@ -50,6 +50,7 @@ sources += files(
   'sort/shared_text.c',
   'sort/sort.c',
   'sort/top_k.c',
+  'spill/batch_packer.c',
   'spill/spill.c',
   'streaming.c',
   'union.c',

@@ -76,7 +76,7 @@ bool row_store_append(RowStore *store, const Vector *columns, const uint32_t *ro
             vector_gather_into(from, rows, count, &to);
         } else {
             memcpy(to.data, from->data, vector_width(column) * count);
-            if (from->nulls) memcpy(to.nulls, from->nulls, count);
+            if (from->nulls) memcpy(flags_of(column, store->capacity) + first, from->nulls, count);
         }
     }
     store->count += count;

@@ -93,6 +93,12 @@ def test_many_runs_in_memory_with_ties_and_shared_text(sorter, duck):
         assert sorter.rows(sql) == duck.execute(sql).fetchall()
 
 
+def test_long_entries_of_a_dictionary_count_towards_a_run(start_server):
+    server = start_server("--threads", "1")
+    server.push("notes", ({"n": n, "note": f"{n // 5:05}" * 400} for n in range(40_000)))
+    assert server.rows("SELECT n, note FROM notes ORDER BY n DESC OFFSET 39999", memory="12MiB") == [(0, "0" * 2000)]
+
+
 @pytest.mark.parametrize("form", ["json", "ndjson", "csv", "spreadsheet"])
 def test_a_result_larger_than_the_budget_streams(sorter, duck, form):
     body = sorter.request("POST", f"/sql?format={form}&memory=3MiB", EVERYTHING).checked().body

@@ -6,8 +6,10 @@
 
 enum {
     SLICE_ROWS = 32 << 10,
-    LEAST_SLICE_ROWS = 256,
-    ROWS_WORTH_A_CUT = 128, /* Each run is searched for each slice. */
+    LEAST_SLICE_ROWS = 1024,
+    PIECE_ROWS = 128, /* Each run is searched for its piece of each slice, which the piece should repay. */
+    LEAST_PIECE_ROWS = 16,
+    ROWS_WORTH_THREADS = 4096,
     SLICES_PER_THREAD = 2,
     MOST_WINDOW_BYTES = 1 << 20,
     RUN_OVERHEAD_BYTES = 8 << 10,
@@ -32,7 +34,8 @@ typedef struct {
     Merging with;
     SortedRun *runs;
     uint32_t run_count, wave_slices, slice_rows;
-    uint32_t reach; /* How far into each run a slice may go. */
+    SortedRun **low_runs; /* Those being refilled. */
+    uint32_t reach;       /* How far into each run a slice may go. */
     size_t window_bytes;
     uint64_t rows_to_cut, rows_to_give;
     Wave sorting, giving;
@@ -61,9 +64,6 @@ uint32_t merge_fan_in(const Merging *merging, const SortedRun *runs, uint32_t co
 
 static uint32_t rows_left(const SortedRun *run) { return run->rows.count - run->first; }
 static bool has_more_spilled(const SortedRun *run) { return run->next_batch < spill_size(run->stream).batches; }
-static bool wants_refill(const SortedRun *run) {
-    return has_more_spilled(run) && rows_left(run) <= run->rows.count / 3;
-}
 
 static bool append_piece(RowStore *store, const RowStore *from, Piece piece, Vector *space, Error *err) {
     for (uint32_t c = 0; c < store->column_count; c++) space[c] = vector_slice(&from->columns[c], piece.first);
@@ -77,8 +77,7 @@ static bool own_all_text(RowStore *store, Error *err) {
 
 static bool refill(void *context, uint32_t worker, size_t task, Error *err) {
     Merge *merge = context;
-    SortedRun *run = &merge->runs[task];
-    if (!wants_refill(run)) return true;
+    SortedRun *run = merge->low_runs[task];
     const Plan *plan = merge->with.plan;
     SpillSize size = spill_size(run->stream);
     uint32_t most = (uint32_t)MAX(merge->window_bytes / (size.bytes / size.batches + 1), 1), batch_count = 0;
@@ -98,6 +97,13 @@ static bool refill(void *context, uint32_t worker, size_t task, Error *err) {
     for (uint32_t i = 0; i < batch_count; i++)
         TRY(row_store_append(&run->rows, batches[i].columns, NULL, batches[i].row_count, true, err));
     return own_all_text(&run->rows, err);
+}
+
+static bool refill_low_runs(Merge *merge, Error *err) {
+    size_t count = 0;
+    for (SortedRun *run = merge->runs; run < merge->runs + merge->run_count; run++)
+        if (has_more_spilled(run) && rows_left(run) <= run->rows.count / 3) merge->low_runs[count++] = run;
+    return pool_run(merge->with.execution->pool, count, refill, merge, err);
 }
 
 typedef struct {
@@ -144,7 +150,7 @@ static void cut_slice(Merge *merge, Slice *slice) {
             count += slice->pieces[i].count;
         }
         too_many = count > merge->slice_rows && merge->reach > 1;
-        uint64_t reach = (uint64_t)merge->reach * (merge->slice_rows / 8 * 7) / MAX(count, 1);
+        uint64_t reach = (uint64_t)merge->reach * merge->slice_rows * 7 / 8 / MAX(count, 1);
         merge->reach = (uint32_t)MAX(MIN(reach, MIN(merge->slice_rows, merge->reach * UINT64_C(2))), 1);
     } while (too_many);
     for (uint32_t i = 0; i < merge->run_count; i++) merge->runs[i].first += slice->pieces[i].count;
@@ -203,23 +209,24 @@ static void release_merge(Merge *merge) {
 static bool start_merge(Merge *merge, Error *err) {
     const Plan *plan = merge->with.plan;
     uint64_t rows = 1, bytes = 0;
+    ASSERT(merge->run_count);
     for (uint32_t i = 0; i < merge->run_count; i++) {
         rows += spill_size(merge->runs[i].stream).rows;
         bytes += spill_size(merge->runs[i].stream).bytes;
     }
     size_t row_bytes = MAX(bytes / rows, row_store_width(plan->types, plan->column_count)) + ORDER_BYTES_PER_ROW / 4;
     size_t rows_in_memory = memory_for_windows(&merge->with) / 2 / row_bytes;
-    size_t slices =
-        MIN(rows_in_memory / LEAST_SLICE_ROWS, (size_t)pool_threads(merge->with.execution->pool) * SLICES_PER_THREAD);
-    merge->wave_slices = (uint32_t)MAX(slices, 1);
-    merge->slice_rows = (uint32_t)MAX(
-        MIN(rows_in_memory / merge->wave_slices, MAX(SLICE_ROWS, (size_t)merge->run_count * ROWS_WORTH_A_CUT)), 8);
+    size_t least_rows = MAX(LEAST_SLICE_ROWS, (size_t)merge->run_count * LEAST_PIECE_ROWS);
+    size_t best_rows = MAX(SLICE_ROWS, (size_t)merge->run_count * PIECE_ROWS);
+    size_t best_slices = (size_t)pool_threads(merge->with.execution->pool) * SLICES_PER_THREAD;
+    merge->wave_slices = (uint32_t)MAX(MIN(rows_in_memory / least_rows, best_slices), 1);
+    merge->slice_rows = (uint32_t)MAX(MIN(rows_in_memory / merge->wave_slices, best_rows), 1);
     merge->reach = MAX(merge->slice_rows / merge->run_count, 1);
     size_t window_bytes = memory_for_windows(&merge->with) / merge->run_count;
     merge->window_bytes = MIN(window_bytes - MIN(window_bytes, RUN_OVERHEAD_BYTES), MOST_WINDOW_BYTES);
 
     Slice *all = ARENA_ZEROS(&merge->arena, Slice, 2 * merge->wave_slices, err);
-    TRY(all);
+    TRY(all && (merge->low_runs = ARENA_ARRAY(&merge->arena, SortedRun *, merge->run_count, err)));
     merge->sorting.slices = all;
     merge->giving.slices = all + merge->wave_slices;
     for (uint32_t i = 0; i < 2 * merge->wave_slices; i++)
@@ -228,7 +235,6 @@ static bool start_merge(Merge *merge, Error *err) {
 }
 
 bool merge_runs(const Merging *merging, SortedRun *runs, uint32_t count, MergeSink *sink, Error *err) {
-    Pool *pool = merging->execution->pool;
     uint64_t limit = merging->plan->limit;
     AUTO(release_merge)
     Merge merge = {*merging,
@@ -240,13 +246,15 @@ bool merge_runs(const Merging *merging, SortedRun *runs, uint32_t count, MergeSi
                    .arena = arena_make(merging->budget)};
     TRY(start_merge(&merge, err));
     do {
-        if (runs->stream && merge.rows_to_cut) TRY(pool_run(pool, count, refill, &merge, err));
+        if (merge.rows_to_cut) TRY(refill_low_runs(&merge, err));
         Wave wave = {merge.sorting.slices};
-        for (; wave.count < merge.wave_slices && merge.rows_to_cut; wave.count++) {
+        uint64_t rows = 0;
+        for (; wave.count < merge.wave_slices && rows < merge.rows_to_cut; rows += wave.slices[wave.count++].count) {
             cut_slice(&merge, &wave.slices[wave.count]);
             if (!wave.slices[wave.count].count) break;
-            merge.rows_to_cut -= MIN(wave.slices[wave.count].count, merge.rows_to_cut);
         }
+        merge.rows_to_cut -= MIN(rows, merge.rows_to_cut);
+        Pool *pool = rows < ROWS_WORTH_THREADS ? NULL : merging->execution->pool;
         TRY(pool_run(pool, wave.count + 1, advance, &merge, err) && give_wave(&merge, err));
         merge.sorting = merge.giving;
         merge.giving = wave;

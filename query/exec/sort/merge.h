@@ -28,5 +28,5 @@ typedef struct {
 
 /* How many of these spilled runs, from the first, can be merged at once. At least two, if there are two. */
 uint32_t merge_fan_in(const Merging *merging, const SortedRun *runs, uint32_t count);
-/* Gives the sink the rows up to the plan's limit. The runs are all in memory or all spilled. */
+/* Gives the sink the rows up to the plan's limit. There is a run, and all are in memory or all spilled. */
 MUST_USE bool merge_runs(const Merging *merging, SortedRun *runs, uint32_t count, MergeSink *sink, Error *err);

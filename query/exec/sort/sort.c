@@ -21,6 +21,7 @@ typedef struct {
     bool full;      /* The store begins with `limit` rows in order, so the last of those is the row to beat. */
     bool *own_text; /* For each column: whether the store has copied text for it, rather than sharing all. */
     SharedText shared;
+    size_t shared_before; /* Its size when the store was started. */
     Buffer runs;
     uint32_t spilled_runs; /* They come first. */
     char own_cache_line[64];
@@ -33,7 +34,8 @@ typedef struct {
     Kept *kept;
     SpillFile *file;
     _Atomic bool spills;
-    size_t row_bytes; /* While it is being sorted, without its text. */
+    _Atomic uint64_t spilled_rows, spilled_bytes; /* As flat vectors. */
+    size_t row_bytes;                             /* While it is being sorted, without its text. */
     TopBar bar;
 } Sort;
 
@@ -61,20 +63,32 @@ static size_t worker_allowance(const Sort *sort) {
     return allowance(sort) / (sort->input.parallel ? sort->op.run->worker_count : 1);
 }
 
-/* Batches so small that one of each run fits in memory, for many times the budget. */
+/* Batches are small, so that one of each run fits in memory. But each must repay a call to the system, and they grow
+ * with the input, because the list of them stays in memory. */
 static SpillStream *start_stream(const Sort *sort, Error *err) {
-    enum { RUNS_AT_ONCE = 256, LEAST_BYTES = 4 << 10, MOST_BYTES = 128 << 10 };
-    size_t size = worker_allowance(sort) / RUNS_AT_ONCE;
-    return spill_stream_make(sort->file, sort->op.plan->types, sort->op.plan->column_count,
-                             MIN(MAX(size, LEAST_BYTES), MOST_BYTES), err);
+    enum {
+        RUNS_AT_ONCE = 256,
+        LEAST_RUNS_AT_ONCE = 32,
+        ROWS_WORTH_A_CALL = 128,
+        MEMORY_PER_BATCH = 512,
+        LEAST_BYTES = 4 << 10,
+        MOST_BYTES = 128 << 10
+    };
+    uint64_t bytes = sort->spilled_bytes, rows = sort->spilled_rows + 1;
+    size_t room = allowance(sort) + 1, size = MAX(worker_allowance(sort) / RUNS_AT_ONCE, LEAST_BYTES);
+    size = MAX(size, MIN(bytes / rows * ROWS_WORTH_A_CALL, room / LEAST_RUNS_AT_ONCE));
+    size = MAX(size, MIN(bytes / room * MEMORY_PER_BATCH, room / LEAST_RUNS_AT_ONCE));
+    return spill_stream_make(sort->file, sort->op.plan->types, sort->op.plan->column_count, MIN(size, MOST_BYTES), err);
 }
 
 static bool spill_rows(Sort *sort, Worker *worker, const RowStore *rows, const uint32_t *order, SortedRun *run,
                        Error *err) {
-    return execution_check(sort->op.run->execution, err) && (run->stream = start_stream(sort, err)) &&
-           spill_append(run->stream, worker, rows->columns, order, (uint32_t)MIN(rows->count, sort->op.plan->limit),
-                        err) &&
-           spill_flush(run->stream, worker, err);
+    uint32_t count = (uint32_t)MIN(rows->count, sort->op.plan->limit);
+    TRY(execution_check(sort->op.run->execution, err) && (run->stream = start_stream(sort, err)) &&
+        spill_append(run->stream, worker, rows->columns, order, count, err) && spill_flush(run->stream, worker, err));
+    sort->spilled_rows += count;
+    sort->spilled_bytes += spill_size(run->stream).bytes;
+    return true;
 }
 
 static bool spill_all(Sort *sort, Kept *kept, Worker *worker, Error *err) {
@@ -120,15 +134,17 @@ static bool end_run(Sort *sort, Kept *kept, Worker *worker, Error *err) {
 static bool start_store(Sort *sort, Kept *kept, Error *err) {
     const Plan *plan = sort->op.plan;
     memset(kept->own_text, 0, plan->column_count);
+    kept->shared_before = kept->shared.arena.size;
     return row_store_start(&kept->store, plan->types, plan->column_count, &sort->budget, err);
 }
 
 /* For a store whose rows are like those that it has. A run that stays in memory needs room for its copy, and a top-k
  * for twice its limit. */
 static uint64_t most_run_rows(const Sort *sort, const Kept *kept) {
-    size_t factor = sort->spills || sort->op.plan->limit != PLAN_NO_LIMIT ? LARGE_RUN_FACTOR : 1;
-    size_t bytes = MIN(worker_allowance(sort) / (sort->spills ? 1 : 3), RUN_BYTES * factor);
-    size_t text = kept->store.arena.size + (sort->spills ? kept->shared.arena.size : 0);
+    bool spills = kept->spilled_runs; /* Until then, its share is taken by its runs. */
+    size_t factor = spills || sort->op.plan->limit < RUN_ROWS * LARGE_RUN_FACTOR / 2 ? LARGE_RUN_FACTOR : 1;
+    size_t bytes = MIN(worker_allowance(sort) / (spills ? 1 : 3), RUN_BYTES * factor);
+    size_t text = kept->store.arena.size + kept->shared.arena.size - kept->shared_before;
     return MIN(MAX(bytes, LEAST_RUN_BYTES) / (sort->row_bytes + text / MAX(kept->store.count, 1)), RUN_ROWS * factor);
 }
 
@@ -150,8 +166,9 @@ static bool keep_rows(Sort *sort, Kept *kept, const Rows *rows, Error *err) {
     Vector *columns = ARENA_ARRAY(&rows->worker->scratch, Vector, plan->column_count, err);
     bool *shared = ARENA_ARRAY(&rows->worker->scratch, bool, plan->column_count, err);
     TRY(columns && shared && make_room(sort, kept, rows->worker, rows->set.count, err));
-    /* A top-k forgets most of its rows, and should not keep their text. */
-    size_t room = plan->limit == PLAN_NO_LIMIT ? MIN(worker_allowance(sort), RUN_BYTES) / DICTIONARY_SHARE : 0;
+    size_t room = MIN(worker_allowance(sort), RUN_BYTES) / DICTIONARY_SHARE;
+    /* A top-k forgets most of its rows, but not the text that they shared. */
+    if (plan->limit < VECTOR_ROWS || (plan->limit != PLAN_NO_LIMIT && kept->shared.arena.size > 4 * room)) room = 0;
     for (uint32_t c = 0; c < plan->column_count; c++)
         TRY(shared_text_read(&kept->shared, rows, c, room, &columns[c], &shared[c], err));
     uint32_t first = kept->store.count;
@@ -169,6 +186,7 @@ static bool keep_best(Sort *sort, Kept *kept, Error *err) {
     kept->store = (RowStore){0};
     TRY(copy_in_order(plan, kept, &old, &kept->store, err));
     kept->full = true;
+    kept->shared_before = kept->shared.arena.size;
     if (sort->op.bar) top_k_raise_bar(&sort->bar, &kept->store.columns[plan->order->column], (uint32_t)plan->limit - 1);
     return true;
 }
