@@ -157,7 +157,7 @@ typedef struct Plan {
 
 /* A node with its input's columns, or with none when `input` is NULL. */
 MUST_USE Plan *plan_make(PlanKind kind, const Plan *input, Arena *arena, Error *err);
-/* Gives a PLAN_PROJECT, PLAN_AGGREGATE, PLAN_JOIN or PLAN_UNNEST the columns that it makes. */
+/* Gives a PLAN_PROJECT, PLAN_AGGREGATE, PLAN_JOIN, PLAN_UNNEST or PLAN_WINDOW the columns that it makes. */
 MUST_USE bool plan_derive_types(Plan *plan, Arena *arena, Error *err);
 /* The result of an accumulator, given the type of its argument. */
 Type aggregate_type(AggregateKind kind, Type arg);

@@ -55,7 +55,8 @@ static bool find_edges(const Chunk *chunk, const WindowFrame *frame, bool is_end
     uint32_t count = chunk->count, *out = *found = ARENA_ARRAY(chunk->arena, uint32_t, count, chunk->err);
     TRY(out);
     if (edge.kind == EDGE_VALUE) return find_value_edges(chunk, frame, edge, is_end, out);
-    int64_t steps = edge.steps + is_end, group_count = groups ? groups[count - 1] + 1 : 0;
+    ASSERT(edge.kind == EDGE_ROWS || groups);
+    int64_t steps = edge.steps + is_end, group_count = edge.kind == EDGE_GROUPS ? groups[count - 1] + 1 : 0;
     for (uint32_t i = chunk->first; i < count; i++) {
         int64_t row =
             edge.kind == EDGE_ROWS ? i + steps : chunk->group_starts[MIN(MAX(groups[i] + steps, 0), group_count)];

@@ -28,7 +28,8 @@ const Expr *window_accumulate(Binder *b, Aggregate aggregate) {
     WindowCall call = {WINDOW_AGGREGATE, .aggregate = number};
     bool shrinks =
         (aggregate.kind == AGGREGATE_TALLY || aggregate.kind == AGGREGATE_TEXT_TALLY) && window_frame_moves(b);
-    call.reading.descending = shrinks && node->call.order_count && node->call.order->descending;
+    bool orders_values = node->call.order_count && (node->call.within_group || !node->arg_count);
+    call.reading.descending = shrinks && orders_values && node->call.order->descending;
     return window_add_call(b->window_use, call, shrinks ? b->window_use->aggregate : NULL);
 }
 
@@ -36,10 +37,11 @@ static bool note_fractions(Terms *t, const Expr *percentiles, TallyReading *read
     enum { RULE = 2, FIRST_FRACTION };
     int64_t *fractions = (int64_t *)reading->fractions;
     reading->kind = TALLY_READ_PERCENTILES;
+    bool from_top = percentiles->args[RULE]->value.integer & RANK_FROM_TOP;
+    reading->descending |= from_top;
     for (uint32_t i = FIRST_FRACTION; i < percentiles->arg_count; i++) {
         int64_t fraction = (int64_t)percentiles->args[i]->value.wide;
-        if (percentiles->args[RULE]->value.integer & RANK_FROM_TOP)
-            fraction = (int64_t)power_of_ten(FRACTION_DIGITS) - fraction;
+        if (from_top) fraction = (int64_t)power_of_ten(FRACTION_DIGITS) - fraction;
         TRY(ARENA_PUSH(t->arena, fractions, reading->fraction_count, fraction, t->err));
     }
     reading->fractions = fractions;
@@ -57,7 +59,7 @@ static bool note_readings(const WindowUse *use, const Expr *expr) {
         if (window->results[i] != expr->args[0] || !window->readers[i]) continue;
         TallyReading *reading = &window->calls[i].reading;
         if (!is_mode) return note_fractions(t, expr, reading);
-        if (reading->descending == (expr->args[2]->value.integer != 0)) reading->kind = TALLY_READ_MODE;
+        reading->kind = TALLY_READ_MODE;
     }
     for (uint32_t i = 0; i < expr->arg_count; i++) TRY(note_readings(use, expr->args[i]));
     return true;

@@ -73,7 +73,8 @@ static bool bind_keys(Binder *b, const WindowSyntax *syntax, BoundWindow *window
     uint32_t partition_count = syntax->partition ? syntax->partition->arg_count : 0;
     for (uint32_t i = 0; i < partition_count + syntax->order_count; i++) {
         const OrderItem *item = i < partition_count ? NULL : &syntax->order[i - partition_count];
-        const Expr *key = bind_expression(b, item ? item->node : syntax->partition->args[i]);
+        const Expr *key = bind_expression(b, i < partition_count ? syntax->partition->args[i]
+                                                                 : syntax->order[i - partition_count].node);
         uint32_t before = window->expr_count, place;
         TRY(key && (is_constant(key) || add_operand(t, window, 0, key, &place)));
         if (window->expr_count == before) continue;
@@ -120,7 +121,7 @@ static bool bind_steps(Binder *b, BoundSyntax bound, FrameEdge *edge) {
 
 static const Expr *shift_time(Binder *b, const Expr *key, const Expr *text, int sign) {
     Terms *t = &b->terms;
-    TimePeriod by;
+    TimePeriod by = {0};
     bool valid = has_value(text) && is_text_constant(text) && interval_parse(text->value.text, (Bytes){0}, &by) &&
                  by.months >= 0 && by.days >= 0 && by.micros >= 0;
     TRY(valid || bad_offset(b, "interval"));
