@@ -273,20 +273,20 @@ static void read_nulls(const BlockList *list, const Block *block, const uint32_t
     for (; i < count; i++) nulls[i] = !bits_test(words, (ids ? ids[i] : first + i) % BLOCK_ROWS);
 }
 
-/* Rows so far apart that each misses the cache: no branch depends on a row, so that many misses overlap. */
+/* Rows so far apart that each misses the cache: each is asked for well before it is read, so that many misses overlap.
+ */
 INLINE void read_scattered(const BlockList list, const uint32_t *ids, uint32_t count, void *restrict out, bool narrow) {
-    enum { GROUP = 64 };
-    for (uint32_t first = 0; first < count; first += GROUP) {
-        const Block *blocks[GROUP];
-        uint32_t size = MIN(count - first, GROUP);
-        for (uint32_t i = 0; i < size; i++) {
-            const Block *block = blocks[i] = block_at(&list, ids[first + i] / BLOCK_ROWS);
-            __builtin_prefetch(block_values(&list, block) + ids[first + i] % BLOCK_ROWS * block->bits / 8);
+    enum { AHEAD = 64 };
+    const Block *blocks[AHEAD];
+    for (uint32_t i = 0; i < count + AHEAD; i++) {
+        if (i >= AHEAD) {
+            const Block *block = blocks[i % AHEAD];
+            put(out, narrow, i - AHEAD,
+                (uint64_t)block->min + packed_at(block_values(&list, block), block->bits, ids[i - AHEAD] % BLOCK_ROWS));
         }
-        for (uint32_t i = 0; i < size; i++) {
-            const Block *block = blocks[i];
-            put(out, narrow, first + i,
-                (uint64_t)block->min + packed_at(block_values(&list, block), block->bits, ids[first + i] % BLOCK_ROWS));
+        if (i < count) {
+            const Block *block = blocks[i % AHEAD] = block_at(&list, ids[i] / BLOCK_ROWS);
+            __builtin_prefetch(block_values(&list, block) + ids[i] % BLOCK_ROWS * block->bits / 8);
         }
     }
 }
