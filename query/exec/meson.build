@@ -14,6 +14,7 @@ sources += files(
   'aggregate/summaries/comoments.c',
   'aggregate/summaries/key_file.c',
   'aggregate/summaries/list.c',
+  'aggregate/summaries/pieces.c',
   'aggregate/summaries/sketch.c',
   'aggregate/summaries/tally.c',
   'aggregate/summaries/text_tally.c',

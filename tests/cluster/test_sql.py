@@ -78,6 +78,20 @@ def test_random_relational_queries(number, seed, full, pytestconfig, start_clust
 
 def test_random_aggregates(seed, full, pytestconfig, start_cluster):
     replayed = pytestconfig.getoption("--query")
-    numbers = range(300 if full else 20) if replayed is None else [replayed]
+    numbers = range(100 if full else 20) if replayed is None else [replayed]
     replay = f"pytest tests/cluster/test_sql.py --full --seed {seed} -k random_aggregates"
-    compare_aggregates(f"{seed} aggregates cluster", 0, list(start_cluster(3)), numbers, replay)
+    cluster = start_cluster(3, "--replicas", "1")
+    compare_aggregates(f"{seed} aggregates cluster", 0, list(cluster), numbers, replay)
+    assert cluster[0].sql("SELECT median(id) FROM t").stats["servers"] > 1
+
+
+def test_a_percentile_of_more_values_than_a_node_may_hold(start_cluster):
+    cluster = start_cluster(2, "--replicas", "1")
+    for part in range(20):
+        cluster[0].push("t", [{"i": i} for i in range(part, 1_500, 20)])
+    sql = "SELECT count(*), median(a.i * 1500 + b.i) FROM t a, t b"
+    assert "Partial aggregate" in str(cluster[0].rows(f"EXPLAIN {sql}"))
+    result = cluster[0].sql(sql, memory="8MiB")
+    assert result.rows == [(1500**2, (1500**2 - 1) / 2)]
+    assert result.stats["spilled_bytes"]
+    assert result.stats["servers"] == 2

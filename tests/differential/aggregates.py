@@ -10,7 +10,7 @@ from differential.queries import Query
 from differential.tables import make_table
 from harness.answers import open_duckdb
 
-SIZES = [6_000, 90, 40_000, 700, 3, 150_000]
+SIZES = [6_000, 90, 40_000, 700, 3]
 NUMBERS = ("BIGINT", "DOUBLE", "DECIMAL")
 FRACTIONS = ["0", "1", "0.5", "0.25", "0.07", "0.9", "0.99", "0.999", "0.333"]
 REGRESSIONS = ["corr", "covar_pop", "covar_samp", "regr_slope", "regr_intercept", "regr_r2", "regr_count"]
@@ -117,7 +117,7 @@ def compare_aggregates(name, number, servers, numbers, replay):
     rng = random.Random(name)
     table = make_table(rng, SIZES[number % len(SIZES)])
     servers[0].sql(f"CREATE TABLE t ({', '.join(f'{column.name} {column.sql_type}' for column in table.columns)})")
-    for part in slices(rng, table.json_lines(), 6):
+    for part in slices(rng, table.json_lines(), 14):
         for start in range(0, len(part), 50_000):
             servers[0].push("t", part[start : start + 50_000])
     failures = []

@@ -8,6 +8,8 @@ from collections import defaultdict
 
 import pytest
 
+from harness.client import VarveError
+
 WAYS = [{}, {"wire_fragments": True}, {"wire_fragments": True, "exchange_rows": 0}]
 
 
@@ -64,8 +66,8 @@ def test_percentiles_of_more_values_than_the_budget_holds(start_server, key):
     server = start_server("--threads", "2")
     push_in_parts(server, [{"i": i} for i in range(1_000)])
     found = "percentile_disc((a.i * 1000 + b.i) * 7919 % 1000003, ARRAY[0, 0.5, 0.999])"
-    groups = f"SELECT {found} p FROM t a, t b" + ("" if key == "0" else f" GROUP BY {key}")
-    sql = f"SELECT count(*), sum(p[1]), sum(p[2]), sum(p[3]) FROM ({groups})"
+    groups = f"SELECT {found} p, count(*) n, sum(b.i) s FROM t a, t b" + ("" if key == "0" else f" GROUP BY {key}")
+    sql = f"SELECT count(*), sum(n), sum(s), sum(p[1]), sum(p[2]), sum(p[3]) FROM ({groups})"
     plain, spilled = server.sql(sql), server.sql(sql, memory="4MiB")
     assert spilled.rows == plain.rows
     assert spilled.stats["spilled_bytes"] and not plain.stats["spilled_bytes"]
@@ -97,3 +99,24 @@ def test_funnels_find_the_longest_chain(server):
     sql = 'SELECT u, window_funnel(12, "at", step = 0, step = 1, step = 2, step = 3) FROM t GROUP BY u'
     for options in WAYS:
         assert dict(server.rows(sql, **options)) == expected
+
+
+def test_any_arguments_give_an_answer_or_a_clear_error(server, seed, full):
+    server.push("t", [{"ts": "2026-01-01T10:00:00Z", "n": 2**63 - 1, "x": -0.5, "s": "a", "m": 1, "a": [1, None]}, {}])
+    server.push("t", [{"ts": "2026-01-02T10:00:00Z", "n": -(2**63), "x": 1e308, "s": "", "m": "x", "a": [], "b": True}])
+    arguments = ["ts", "n", "x", "s", "m", "a", "b", "ts::DATE", "n::DECIMAL(38,2)", "s::BINARY", "m::JSON", "NULL"]
+    arguments += ["0", "1", "0.5", "3", "'1 day'", "ARRAY[0, 1]", "ARRAY[NULL]", "'NaN'::DOUBLE", "NULL::BIGINT"]
+    names = [name for (name,) in server.rows("SELECT name FROM sys.functions WHERE topic = 'Aggregates'")]
+    rng = random.Random(seed)
+    answered = 0
+    for name in names * (60 if full else 8):
+        given = ", ".join(rng.choices(arguments, k=rng.choice([1, 1, 1, 2, 2, 2, 3, 4])))
+        call = f"{name}({rng.choice(['', '', 'DISTINCT '])}{given}{rng.choice(['', '', ' ORDER BY m DESC'])})"
+        sql = f"SELECT {call} {rng.choice(['FROM t', 'FROM t GROUP BY b', 'OVER (ORDER BY n) FROM t'])}"
+        try:
+            server.rows(sql, **rng.choice(WAYS))
+            answered += 1
+        except VarveError as error:
+            assert error.status == 400, sql
+            assert "tally" not in error.message and "ranked" not in error.message, sql
+    assert answered > len(names) / 2

@@ -1,6 +1,7 @@
 /* Passing an aggregate's groups on: to the next operator, or to disk. */
 #include "query/exec/aggregate/aggregator.h"
 #include "query/exec/aggregate/spilled_groups.h"
+#include "query/exec/aggregate/summaries/pieces.h"
 #include "query/plan/split.h"
 
 /* Reads the groups of the keys or, with a `feed`, of the keys and that feed's distinct values. */
@@ -62,7 +63,9 @@ static bool push_groups(const Emitter *emitter, const Plan *plan, const GroupTab
     for (uint32_t first = 0; first < count; first += step) {
         GroupSource source = {
             {read_groups, count}, emitter, plan, table->words + (size_t)(first + 1) * table->stride, table->stride};
-        TRY(operator_push_all(to, &source.source, worker, MIN(count - first, step), err));
+        uint32_t taken = MIN(count - first, step);
+        TRY(has_pieces(plan) ? push_in_pieces(to, plan, &source.source, worker, taken, err)
+                             : operator_push_all(to, &source.source, worker, taken, err));
     }
     return true;
 }
@@ -111,7 +114,7 @@ static Operator *open_spilled(const Aggregator *agg, Run *run, const Plan *plan,
         Facts *own = &facts[plan->expr_count + i];
         if (plan->partial && plan->aggregates[i].distinct)
             own->bounds = agg->feeds[agg->results[i].feed].arg->facts.bounds;
-        own->nullable = agg->memory.grouping_count > 1 || agg->results[i].seen != NO_STATE;
+        own->nullable = agg->memory.grouping_count > 1 || agg->results[i].seen != NO_STATE || has_pieces(plan);
     }
     Operator *op =
         spilled_groups_operator(run, plan, agg->op.plan->partial ? NULL : agg->op.plan, agg->depth, agg->op.next, err);

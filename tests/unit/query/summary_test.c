@@ -21,7 +21,7 @@ static void add_values(AggregateKind kind, uint64_t *state, Vector values, uint3
 }
 
 static Bytes summary_of(AggregateKind kind, uint64_t *state, Arena *arena) {
-    Bytes summary;
+    Bytes summary = {0};
     MUST(accumulator_of_kind(kind, TYPE(NULL))
              ->finish((States){state, (uint32_t[]){0}, 1}, &(Vector){TYPE(BINARY), .texts = &summary}, arena, &err));
     return summary;

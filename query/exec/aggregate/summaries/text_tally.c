@@ -58,7 +58,7 @@ static Entry entry_of(Bytes text, uint64_t count) {
 
 /* For a small dictionary: each code that occurs is fetched and hashed once, and for one group added once. */
 static bool add_codes(States states, const Vector *values, Arena *scratch, Arena *arena, Error *err) {
-    uint32_t counts[VECTOR_ROWS] = {0}, codes[VECTOR_ROWS + 1], found = 0;
+    uint32_t counts[VECTOR_ROWS] = {0}, codes[VECTOR_ROWS + 1] = {0}, found = 0;
     for (uint32_t i = 0; i < states.count; i++) {
         codes[found] = values->codes[i];
         found += !counts[values->codes[i]]++;

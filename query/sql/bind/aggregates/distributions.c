@@ -125,7 +125,7 @@ const Expr *build_mode(const Use *use) {
                                term_constant(t, value_boolean(is_descending(use)))));
 }
 
-/* False with no error unless both are constants, and in order. */
+/* Sets whether both are constants, and in order. */
 static bool are_rising(Terms *t, const Expr *low, const Expr *high, bool *rising) {
     const Expr *less = low && high ? term_compare(t, low, COMPARE_LESS, high) : NULL;
     *rising = less && is_known(low) && is_known(high) && is_true_constant(less);
