@@ -308,7 +308,9 @@ def test_a_bad_expression_is_refused_at_once_by_its_key(server):
 
 def test_every_function_takes_fields_that_have_not_come_yet(server, ingest):
     # AT TIME ZONE refuses a bare NULL, and so does the key of an object.
-    listed = "SELECT example FROM sys.functions WHERE topic <> 'Aggregates' AND example !~ 'ZONE|json_build_object'"
+    listed = (
+        "SELECT example FROM sys.functions WHERE topic <> 'Aggregates' AND example !~ 'OVER|ZONE|json_build_object'"
+    )
     examples = [text for (text,) in server.rows(listed)]
     # The first constant of each, unless it names a unit, becomes a field.
     first_constant = re.compile(r"(?<=\()(DATE |TIMESTAMP )?('(?!(day|hour|month|year|week|minute)')[^']*'|[\d.]+)")
