@@ -111,6 +111,18 @@ def test_any_budget_above_the_least_is_enough(start_server, database, tmp_path, 
         spilled_bytes(server, database, sql, memory=megabytes << 20)
 
 
+def test_a_failure_to_spill_stops_every_thread(start_server, database, tmp_path):
+    folder = tmp_path / "spill"
+    folder.mkdir()
+    server = start_server("--threads", "4", "--spill", folder)
+    load(server, database, tmp_path)
+    folder.rmdir()
+    for name in "numbers", "text", "distinct values":
+        assert "could not spill" in server.error(QUERIES[name], memory="12MiB").message
+    folder.mkdir()
+    assert spilled_bytes(server, database, QUERIES["numbers"], memory="12MiB") > 0
+
+
 def test_on_three_nodes(start_cluster, database, tmp_path, full):
     cluster = start_cluster(3, "--replicas", "1", "--threads", "2")
     load(cluster[0], database, tmp_path)

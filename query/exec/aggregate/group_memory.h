@@ -30,11 +30,10 @@ typedef struct GroupMemory {
     GroupStore store;
     HeldGrouping *groupings;
     uint32_t grouping_count;
-    Arena arena; /* For the whole run, like the run's own, which only the calling thread may use. */
+    Arena arena; /* For the whole run. Any worker may start spilling, so the run's own will not do. */
 
     Lane *lanes;
-    Arena *spares;
-
+    Arena *spares; /* NULL until spilling starts. */
     _Atomic bool emptying;
     pthread_mutex_t lock; /* For the rest. */
     pthread_cond_t progress;
