@@ -30,7 +30,9 @@ static bool store(const Statement *statement, const BoundStatement *bound, Relat
                        route->scatter.execution};
     if (insert_rows(&plan, relations->parts->ingest, route, row_count, err)) return true;
     *row_count = 0;
-    return statement->conditional && err->code == ERR_CONFLICT;
+    TRY(statement->conditional && err->code == ERR_CONFLICT);
+    AUTO(snapshot_cleanup) const Snapshot *now = catalog_snapshot(relations->parts->catalog);
+    return snapshot_table(now, bound->table); /* Another statement has created it meanwhile. */
 }
 
 bool write_run(const Statement *statement, const BoundStatement *bound, Relations *relations, Route *route,

@@ -231,10 +231,10 @@ static const Plan *fill_each_series(Binder *b, const Plan *groups, uint32_t buck
     const Plan *rows = carried ? plan_groups_and_series(b, groups, bucket, carried + count) : NULL;
     const Expr *one = term_constant(t, value_bigint(1));
     const Expr *is_series = term_compare(t, column_of(b, rows, key_count), COMPARE_EQUAL, one);
-    TRY(is_series && (rows = plan_size_check(b, rows, is_series, starts)));
+    TRY(rows && is_series && (rows = plan_size_check(b, rows, is_series, starts)));
     rows = plan_join_on(b, JOIN_LEFT, rows, key_count, plan_buckets(b, one, starts));
     const Expr **columns = columns_of(b, rows, 0), *is_group = term_not(t, is_series);
-    TRY(columns && is_group &&
+    TRY(rows && columns && is_group &&
         (columns[bucket] = term_coalesce(t, TERM_LIST(columns[bucket], columns[rows->column_count - 1]))));
     for (uint32_t i = 0; i < count; i++)
         carried[i] = (Aggregate){AGGREGATE_MIN, b->aggregates[i].type, columns[key_count + 1 + i], is_group};

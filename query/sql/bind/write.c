@@ -33,7 +33,9 @@ static bool find_column(Target *target, DottedName name, uint32_t *column) {
 }
 
 static bool find_written(Target *target, const WrittenColumn *written, uint32_t *column) {
-    return find_column(target, written->name, column) || binding_fail_at(target->binder.binding, written->offset);
+    if (find_column(target, written->name, column)) return true;
+    binding_fail_at(target->binder.binding, written->offset);
+    return false;
 }
 
 static bool bind_granularity(Binding *binding, bool has_time) {
