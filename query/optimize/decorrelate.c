@@ -46,7 +46,8 @@ static const Rel *pull_from_aggregate(Optimizer *o, Rel aggregate, ColumnSet out
                 : exprs_add(o, pulled, condition));
     }
     TRY(rel_add_keys(o, &aggregate, keys, &columns));
-    for (uint32_t i = 0; i < columns.count; i++)
+    ASSERT(columns.count == outer_values.count);
+    for (uint32_t i = 0; i < outer_values.count; i++)
         TRY(exprs_add(o, pulled, make_equality(o, outer_values.items[i], columns.items[i])));
     return rel_make(o, aggregate);
 }

@@ -34,18 +34,18 @@ static bool reads_unmarked(void *marks, const Expr *expr) {
 }
 
 /* Marks the columns that the tree makes, from its leaves up. */
-static bool reads_only_marked(const Rel *rel, ColumnSet marks) {
+static bool reads_only_marked(const Rel *rel, const Bytes *name, ColumnSet marks) {
     if (!rel) return true;
-    TRY(!(rel->kind == PLAN_KEPT && rel->origin->part != KEPT_ALL));
-    TRY(reads_only_marked(rel->input, marks) && reads_only_marked(rel->right, marks));
+    TRY(!(rel->kind == PLAN_KEPT && rel->origin->part != KEPT_ALL && rel->origin->kept != name));
+    TRY(reads_only_marked(rel->input, name, marks) && reads_only_marked(rel->right, name, marks));
     EACH_EXPR (column, rel->made) set_add(marks, column->column);
     return !rel_any_expr(rel, reads_unmarked, &marks);
 }
 
-bool can_keep(Optimizer *o, const Rel *rel, bool *can) {
+bool can_keep(Optimizer *o, const Bytes *name, const Rel *rel, bool *can) {
     ColumnSet marks;
     TRY(set_make(o, (ColumnSet){0}, (ColumnSet){0}, (Exprs){0}, &marks));
-    *can = reads_only_marked(rel, marks);
+    *can = reads_only_marked(rel, name, marks);
     return true;
 }
 
@@ -88,7 +88,7 @@ static bool list_columns(Optimizer *o, const Rel *rel, Exprs *columns) {
 const Rel *make_repeatable(Optimizer *o, const Rel *rel) {
     if (!rel->input) return rel;
     bool keeps = false;
-    if (may_differ(rel)) TRY(can_keep(o, rel, &keeps));
+    if (may_differ(rel)) TRY(can_keep(o, NULL, rel, &keeps));
     if (keeps) {
         Exprs columns = {0};
         Bytes *name = ARENA_NEW(o->arena, Bytes, o->err);

@@ -117,17 +117,17 @@ static bool refuse_correlated(Optimizer *o, const Plan *named) {
 
 static bool keep_step(Optimizer *o, const Plan *named, const Scope *scope) {
     Exprs columns;
-    ColumnSet outer = {0};
+    bool keeps = false;
     const Rel *step = lift(o, named->right, scope, &columns);
-    TRY(step);
-    for (; scope; scope = scope->outer) TRY(set_make(o, outer, (ColumnSet){0}, scope->columns, &outer));
-    return tree_touches(step, outer) ? refuse_correlated(o, named) : keep(o, named->kept, KEPT_NEWEST, step, columns);
+    TRY(step && can_keep(o, named->kept, step, &keeps));
+    return keeps ? keep(o, named->kept, KEPT_NEWEST, step, columns) : refuse_correlated(o, named);
 }
 
 static const Rel *lift_named(Optimizer *o, const Plan *named, const Scope *scope, const Rel *query, Exprs *columns) {
     if (find_kept(o, named->kept)) return lift_kept(o, named, columns);
     bool keeps = false;
-    if (named->right || o->options.keep_named_rows || !is_repeatable(query)) TRY(can_keep(o, query, &keeps));
+    if (named->right || o->options.keep_named_rows || !is_repeatable(query))
+        TRY(can_keep(o, named->kept, query, &keeps));
     if (!keeps) return !named->right || refuse_correlated(o, named) ? query : NULL;
     TRY(keep(o, named->kept, named->right ? KEPT_SO_FAR : KEPT_ALL, query, *columns) &&
         (!named->right || keep_step(o, named, scope)));
@@ -150,6 +150,7 @@ static const Rel *lift(Optimizer *o, const Plan *plan, const Scope *scope, Exprs
     case PLAN_KEPT: return lift_kept(o, plan, columns);
     case PLAN_SORT:
     case PLAN_LIMIT:
+        ASSERT(plan->order_count <= inputs.count);
         for (uint32_t i = 0; i < plan->order_count; i++)
             TRY(exprs_add(o, &rel.exprs, inputs.items[plan->order[i].column]));
         return rel_make(o, rel);

@@ -1,8 +1,9 @@
 /* query/optimize/optimize.h: from the binder's plain plan to the one that runs.
  *
- *   lift (columns get ids) > push filters > decorrelate > push filters > order joins > lower (keys, sides, columns)
+ *   lift (columns get ids) > push filters > decorrelate > push filters > shorten windows > order joins > lower
  *
- * A plan of one table's rows needs none of that, and only loses its unread columns. */
+ * What must run only once goes through those steps by itself (keep.c). A plan of one table's rows needs none of them,
+ * and only loses its unread columns. */
 #pragma once
 #include "query/plan/plan.h"
 

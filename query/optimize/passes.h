@@ -31,8 +31,8 @@ MUST_USE const Rel *shorten_windows(Optimizer *o, const Rel *rel);
 bool is_repeatable(const Rel *rel);
 /* The same rows, with the operators that are not repeatable kept. */
 MUST_USE const Rel *make_repeatable(Optimizer *o, const Rel *rel);
-/* Whether it can run ahead of the rest: it reads no outer column, and no round of a recursion. */
-MUST_USE bool can_keep(Optimizer *o, const Rel *rel, bool *can);
+/* Whether it can run ahead of the rest: it reads no outer column, and the rounds of no recursion but `name`. */
+MUST_USE bool can_keep(Optimizer *o, const Bytes *name, const Rel *rel, bool *can);
 /* Adds a PLAN_KEEP to the optimiser's. A recursion has one of KEPT_SO_FAR for its start, which never spills. */
 MUST_USE bool keep(Optimizer *o, const Bytes *name, KeptPart part, const Rel *rel, Exprs columns);
 /* The last of those with this name, or NULL. */

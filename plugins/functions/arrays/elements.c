@@ -107,6 +107,7 @@ BY_ROW(array_any_between) {
 
 /* Whether its bytes stand between two separators, as in most arrays they do not. `framed` has a comma on each side. */
 INLINE bool may_hold(Bytes array, Bytes framed) {
+    ASSERT(framed.data && framed.size > 2);
     TRY(array.size >= framed.size);
     size_t size = framed.size - 2;
     const char *last = array.data + array.size - 1 - size, after_first = array.data[1 + size];

@@ -47,7 +47,7 @@ static bool read_keys(JsonScanner *scanner, Bytes *json, Error *err) {
     Buffer *out = &scanner->canonical;
     buffer_clear(out);
     buffer_char(out, '{');
-    for (Bytes key; !json_take(scanner, '}'); json_take(scanner, ',')) {
+    for (Bytes key = {0}; !json_take(scanner, '}'); json_take(scanner, ',')) {
         TRY(json_key(scanner, &key, err));
         if (out->size > 1) buffer_char(out, ',');
         json_put_string(out, key);

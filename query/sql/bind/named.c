@@ -23,8 +23,10 @@ static bool check_step(Binding *binding, const NamedQuery *named, const Relation
                          step->column_count);
     for (uint32_t i = 0; i < start->column_count; i++) {
         Type first = start->types[i], later = step->types[i], common;
-        bool exact = (first.id == TYPE_DECIMAL || first.id == TYPE_BIGINT) && later.id == TYPE_DECIMAL;
-        if (exact ? later.scale <= first.scale : type_common(first, later, &common) && common.id == first.id) continue;
+        bool exact =
+            type_is_number(first) && type_is_number(later) && first.id != TYPE_DOUBLE && later.id != TYPE_DOUBLE;
+        if (exact ? later.scale <= first.scale : type_common(first, later, &common) && type_equal(common, first))
+            continue;
         error_set(binding->err, ERR_INVALID, "column \"%.100s\" of \"%.*s\" starts as %s, but goes on as %s",
                   start->names[i], BYTES_SHOWN(named->name.text), type_name(first).text, type_name(later).text);
         return error_hint(binding->err, "cast it to one type on both sides of the UNION");
