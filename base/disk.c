@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -126,9 +127,14 @@ void disk_unmap(Bytes mapping) {
     if (mapping.size) munmap((void *)mapping.data, mapping.size);
 }
 
+/* Not O_TMPFILE, which NFS and the overlays of many containers lack. */
 bool disk_scratch_create(const char *folder, int *descriptor, Error *err) {
-    *descriptor = injected_failure() ? -1 : open(folder, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
-    return *descriptor >= 0 || error_system(err, "could not create a temporary file");
+    Path path;
+    snprintf(path.text, sizeof path.text, "%s/spill-XXXXXX", folder);
+    *descriptor = injected_failure() ? -1 : mkostemp(path.text, O_CLOEXEC);
+    if (*descriptor < 0) return error_system(err, "could not create a temporary file");
+    unlink(path.text);
+    return true;
 }
 
 bool disk_scratch_write(int descriptor, uint64_t offset, Bytes bytes, Error *err) {

@@ -98,7 +98,7 @@ class Result:
         self.types: list[str] = [column["type"] for column in answer["columns"]]
         self.json_rows: list[list[Any]] = answer["rows"]
         columns = zip(zip(*self.json_rows, strict=True), self.types, strict=True) if self.json_rows else ()
-        self.rows: list[Row] = list(zip(*starmap(_python_column, columns), strict=True))
+        self.rows: list[Row] = list(zip(*starmap(_python_column, columns), strict=True)) or [()] * len(self.json_rows)
         self.warnings: list[Any] = answer["warnings"]
         self.stats: dict[str, Any] = _with_floats(answer["stats"])
 
