@@ -72,10 +72,10 @@ def spilled_bytes(server, database, sql, **options):
 
 def budget(name, megabytes):
     """Lists are made of several copies of each batch's text."""
-    return (megabytes + 7 * (name == "growing states")) << 20
+    return megabytes * (3 if name == "growing states" else 1) << 20
 
 
-@pytest.mark.parametrize(("threads", "megabytes"), [(1, 4), (4, 12)])
+@pytest.mark.parametrize(("threads", "megabytes"), [(1, 4), (4, 16)])
 def test_on_one_node(start_server, database, tmp_path, full, threads, megabytes):
     server = start_server("--threads", str(threads))
     load(server, database, tmp_path)
@@ -118,9 +118,9 @@ def test_a_failure_to_spill_stops_every_thread(start_server, database, tmp_path)
     load(server, database, tmp_path)
     folder.rmdir()
     for name in "numbers", "text", "distinct values":
-        assert "could not spill" in server.error(QUERIES[name], memory="12MiB").message
+        assert "could not spill" in server.error(QUERIES[name], memory="16MiB").message
     folder.mkdir()
-    assert spilled_bytes(server, database, QUERIES["numbers"], memory="12MiB") > 0
+    assert spilled_bytes(server, database, QUERIES["numbers"], memory="16MiB") > 0
 
 
 def test_on_three_nodes(start_cluster, database, tmp_path, full):
@@ -129,5 +129,5 @@ def test_on_three_nodes(start_cluster, database, tmp_path, full):
     join = "SELECT count(*), max(b.s), sum(a.n) FROM t AS a JOIN t AS b ON a.hot = b.n WHERE b.few = 1"
     queries = [("join", join), *QUERIES.items()][:: 1 if full else 2]
     for number, (name, sql) in enumerate(queries):
-        options = {"memory": budget(name, 7), "broadcast_rows": 0, "exchange_rows": 10**9 if number % 3 == 1 else 0}
+        options = {"memory": budget(name, 8), "broadcast_rows": 0, "exchange_rows": 10**9 if number % 3 == 1 else 0}
         assert spilled_bytes(cluster[number % 3], database, sql, **options) > 0, name
