@@ -306,7 +306,9 @@ class Generator:
 
     def select(self, view, kinds):
         if self.chance(0.15):
-            return Source(*select_with_windows(self, view, kinds))
+            # DuckDB may go through a whole frame for each row, and again for each outer row.
+            narrowed = replace(view, pairs=min(view.pairs, 300)) if view.outer else view
+            return Source(*select_with_windows(self, narrowed, kinds))
         source = self.joins(view)
         view = self.over(view, source)
         outputs, tail = self.grouping(view, kinds) if self.chance(0.3) else ([self.value(view, k) for k in kinds], "")

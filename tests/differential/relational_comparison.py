@@ -51,6 +51,14 @@ def answerable_query(rng, sizes, database, generator):
             return query, query.comparable(rows)
 
 
+def plain_answer(database, query):
+    """DuckDB's optimiser gets a rare query wrong, so its plain plan has the last word."""
+    database.execute("PRAGMA disable_optimizer")
+    rows = database.execute(query.duck).fetchall()
+    database.execute("PRAGMA enable_optimizer")
+    return query.comparable(rows)
+
+
 def choose_options(rng, sizes):
     return {
         "wire_fragments": rng.random() < 0.6,
@@ -72,7 +80,10 @@ def compare_relational(name, number, servers, numbers, replay, generator=Generat
             for options in [{}, choose_options(rng, sizes)]:
                 statement = f"{replay} --query {query_number}\n{query.varve}\noptions: {options}"
                 try:
-                    problem = disagreement(rng.choice(servers), query, "", options, expected)
+                    server = rng.choice(servers)
+                    problem = disagreement(server, query, "", options, expected)
+                    if problem and (plain := plain_answer(database, query)) != expected:
+                        problem = disagreement(server, query, "", options, plain)
                 except Exception as error:
                     error.add_note(statement)
                     raise

@@ -44,7 +44,9 @@ static bool filters_after(const From *join) {
 
 /* Joins to one side the subqueries of the condition that read no other. */
 static bool join_own_subqueries(Stage *side, const From *join, bool is_right) {
-    for (uint32_t i = join->first_slot; i < join->end_slot && !filters_after(join) && !join->filters_right; i++) {
+    /* An inner join's either wait, or have been folded out of its condition. */
+    if (join->filters_right || (join->item->join == JOIN_INNER && !join->nearest)) return true;
+    for (uint32_t i = join->first_slot; i < join->end_slot; i++) {
         Slot *slot = &side->binder->slots[i];
         if (slot->kind == SLOT_SUBQUERY && (slot->sources.end > join->right->sources.first) == is_right)
             TRY(stage_join_subquery(side, slot));
