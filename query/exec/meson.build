@@ -60,6 +60,7 @@ sources += files(
   'window/chunk.c',
   'window/fold.c',
   'window/frames.c',
+  'window/lookahead.c',
   'window/ranks.c',
   'window/slide.c',
   'window/stream.c',

@@ -243,7 +243,7 @@ static bool put_unnest(Explainer *e, const Plan *plan) {
     return true;
 }
 
-static void put_edge(Explainer *e, const Plan *plan, FrameEdge edge, const char *before) {
+static void put_edge(Explainer *e, const Plan *plan, FrameEdge edge, bool descending, const char *before) {
     buffer_text(&e->line, before);
     if (edge.kind == EDGE_VALUE)
         put_bounded(e, "", window_operand(plan, edge.limit));
@@ -251,6 +251,8 @@ static void put_edge(Explainer *e, const Plan *plan, FrameEdge edge, const char 
         buffer_text(&e->line, "unbounded");
     else
         buffer_printf(&e->line, "%s %+" PRId64, edge.kind == EDGE_ROWS ? "row" : "group", edge.steps);
+    if (edge.kind == EDGE_VALUE && edge.steps)
+        buffer_printf(&e->line, " %+" PRId64, descending ? -edge.steps : edge.steps);
 }
 
 static void put_window_call(Explainer *e, const Plan *plan, const WindowCall *call) {
@@ -277,8 +279,8 @@ static bool put_window(Explainer *e, const Plan *plan) {
         put_window_call(e, plan, call);
         TRY(keep_text(e, start, added++));
         if (frame_is_partition(&call->frame)) continue;
-        put_edge(e, plan, call->frame.start, " from ");
-        put_edge(e, plan, call->frame.end, " to ");
+        put_edge(e, plan, call->frame.start, call->frame.descending, " from ");
+        put_edge(e, plan, call->frame.end, call->frame.descending, " to ");
         buffer_text(&e->line, exclusions[call->frame.exclusion]);
     }
     for (uint32_t i = 0; i < window_partition_count(plan); i++) put_bounded(e, i ? ", " : " for each ", plan->exprs[i]);

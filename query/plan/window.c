@@ -110,7 +110,7 @@ static bool are_alike(const Plan *plan, uint32_t first, uint32_t second) {
 
 static bool edge_fits(const Plan *plan, FrameEdge edge) {
     if (edge.kind != EDGE_VALUE) return edge.steps >= -MOST_FRAME_STEPS && edge.steps <= MOST_FRAME_STEPS;
-    return !edge.steps && are_alike(plan, edge.position, edge.limit) &&
+    return are_alike(plan, edge.position, edge.limit) &&
            type_layout(window_operand(plan, edge.limit)->type) != LAYOUT_TEXT;
 }
 

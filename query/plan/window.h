@@ -24,8 +24,8 @@ typedef enum {
     EDGE_UNBOUNDED,
     EDGE_ROWS,   /* `steps` rows after the current one, or before it when negative. */
     EDGE_GROUPS, /* The same in groups of peers. */
-    /* Where the `position` of the rows, which follows their one sort key, passes the current row's `limit`. Both are
-     * NULL just where that key is, and the edge is then that of the row's peers. */
+    /* Where the `position` of the rows, which follows their one sort key, passes the current row's `limit`, moved on by
+     * `steps` in that order. Both are NULL just where that key is, and the edge is then that of the row's peers. */
     EDGE_VALUE,
 } EdgeKind;
 
@@ -80,6 +80,9 @@ INLINE const Expr *window_operand(const Plan *plan, uint32_t operand) {
 INLINE bool window_reads_frame(WindowFunction function) { return function >= WINDOW_FIRST_VALUE; }
 INLINE bool window_reads_value(WindowFunction function) {
     return function >= WINDOW_LAG && function < WINDOW_AGGREGATE;
+}
+INLINE bool window_reads_size(WindowFunction function) {
+    return function >= WINDOW_PERCENT_RANK && function <= WINDOW_NTILE;
 }
 INLINE bool window_shifts(WindowFunction function) { return function == WINDOW_LAG || function == WINDOW_LEAD; }
 INLINE bool window_reads_amount(WindowFunction function) {

@@ -24,6 +24,18 @@ CALLS = {
     " + count(DISTINCT n) OVER (o ROWS 90 PRECEDING)"
     " + sum(n) OVER (o RANGE BETWEEN 99 PRECEDING AND 9 FOLLOWING EXCLUDE GROUP)",
 }
+TO_THE_END = "AND UNBOUNDED FOLLOWING"
+# Each needs to know the end of its partition.
+LOOKING_AHEAD = {
+    "totals": "sum(n) OVER w + count(*) OVER w + ascii(max(note) OVER w) + floor(stddev(n) OVER w)",
+    "shares": CALLS["shares"],
+    "values": f"ascii(last_value(note) OVER (o ROWS BETWEEN UNBOUNDED PRECEDING {TO_THE_END}))"
+    f" + first_value(CASE WHEN place % 30000 = 0 THEN id END) IGNORE NULLS OVER (o ROWS BETWEEN 1 FOLLOWING {TO_THE_END})"
+    f" + nth_value(n, 3) IGNORE NULLS OVER (o ROWS BETWEEN 1 PRECEDING {TO_THE_END}) + lag(id, 9, 0) OVER o",
+    "rests": f"sum(n) OVER (o RANGE BETWEEN 9 PRECEDING {TO_THE_END} EXCLUDE GROUP)"
+    f" + ascii(substr(min(note) OVER (o ROWS BETWEEN CURRENT ROW {TO_THE_END}), 9))"
+    f" + bit_xor(id) OVER (o ROWS BETWEEN UNBOUNDED PRECEDING {TO_THE_END} EXCLUDE CURRENT ROW)",
+}
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +51,8 @@ def digest(call, partition="", qualify=""):
     return f"SELECT count(*), count(x), sum(x * (id % 97)), sum(ascii(note)) FROM ({rows})"
 
 
-def check_spilled(server, sql):
-    plain, spilled = server.sql(sql), server.sql(sql, memory=MEMORY)
+def check_spilled(server, sql, **options):
+    plain, spilled = server.sql(sql), server.sql(sql, memory=MEMORY, **options)
     assert spilled.rows == plain.rows
     assert spilled.stats["spilled_bytes"] and not plain.stats["spilled_bytes"]
 
@@ -48,6 +60,21 @@ def check_spilled(server, sql):
 @pytest.mark.parametrize("name", CALLS)
 def test_one_partition_streams(server, name):
     check_spilled(server, digest(CALLS[name]))
+
+
+@pytest.mark.parametrize("partition", ["", "PARTITION BY id % 50 > 0"], ids=["one", "two"])
+@pytest.mark.parametrize("name", LOOKING_AHEAD)
+def test_long_partitions_are_set_aside(server, name, partition):
+    call = LOOKING_AHEAD[name]
+    check_spilled(server, digest(call, partition), shorten_windows=False)
+    # A shift by a column has the window hold each partition whole, which is the plain path.
+    held_whole = f"{call} + 0 * lag(id, few, 0) OVER {'w' if name == 'totals' else 'o'}"
+    assert server.rows(digest(call, partition)) == server.rows(digest(held_whole, partition))
+
+
+def test_a_total_is_rounded_alike_for_all_rows(server):
+    sql = "SELECT count(DISTINCT x), min(note) FROM (SELECT note, sum(1 / (id + 1e0)) OVER () AS x FROM t)"
+    assert server.rows(sql, memory=MEMORY, shorten_windows=False)[0][0] == 1
 
 
 def test_many_partitions_spill(server):

@@ -71,6 +71,7 @@ static bool place_frames(Series *series, Passing passing) {
         for (uint32_t i = 0; i < count; i++) sizes[i] += piece->ends[i] - piece->starts[i];
     }
     for (uint32_t i = 0; series->memory && i < frames->reaching_back; i++) sizes[i] += series->memory->count;
+    for (uint32_t i = 0; series->ahead && i < count; i++) sizes[i] += series->ahead->count;
     series->drop_start = passing.before[chunk->starts[chunk->kept]];
     series->drop_end = passing.before[chunk->kept];
     series->drop_continues = continues(chunk, chunk->kept);
@@ -82,10 +83,11 @@ static bool subtract_sums(const Series *series, Vector *results) {
     const Frames *frames = &series->frames;
     Int128 *sums = ARENA_ARRAY(series->chunk->arena, Int128, series->count + (size_t)1, series->chunk->err), sum = 0;
     Int128 dropped = series->memory && series->memory->count ? series->memory->value.wide : 0, *out = results->wides;
+    Int128 ahead = series->ahead ? series->ahead->value.wide : 0;
     TRY(sums);
     sums[0] = 0;
     for (uint32_t i = 0; i < series->count; i++) sums[i + 1] = sum += series->values.integers[i];
-    for (uint32_t i = 0; i < frames->count; i++) out[i] = i < frames->reaching_back ? dropped : 0;
+    for (uint32_t i = 0; i < frames->count; i++) out[i] = ahead + (i < frames->reaching_back ? dropped : 0);
     for (const Ranges *piece = frames->pieces; piece < frames->pieces + frames->piece_count; piece++)
         for (uint32_t i = 0; i < frames->count; i++) out[i] += sums[piece->ends[i]] - sums[piece->starts[i]];
     if (series->memory)
@@ -163,11 +165,18 @@ static bool spread_over_rows(const Chunk *chunk, const Frames *frames, Vector *r
     return vector_gather(results, frames->of_rows, count, chunk->arena, results, chunk->err);
 }
 
-bool aggregate_frames(const Chunk *chunk, const WindowCall *call, const Frames *frames, Memory *memory, Vector *out) {
+bool aggregate_frames(const Chunk *chunk, const WindowCall *call, const Frames *frames, Memory *memory,
+                      const Memory *ahead, Vector *out) {
     const Aggregate *aggregate = &chunk->plan->aggregates[call->aggregate];
-    bool remembers = call->frame.start.kind == EDGE_UNBOUNDED && aggregate_can_forget(aggregate);
-    Series series = {chunk, aggregate, .frames = *frames, .distinct = aggregate->distinct,
-                     .memory = remembers ? memory : NULL};
+    bool has_total = ahead && wants_total(call);
+    bool remembers = call->frame.start.kind == EDGE_UNBOUNDED && aggregate_can_forget(aggregate) && !has_total;
+    Series series = {chunk,
+                     aggregate,
+                     .frames = *frames,
+                     .distinct = aggregate->distinct,
+                     .memory = remembers ? memory : NULL,
+                     .ahead = ahead && ahead->count ? ahead : NULL};
+    if (has_total) series.frames.pieces->ends = series.frames.pieces->starts;
     Passing passing;
     TRY(choose_values(&series, &call->frame, &passing) && place_frames(&series, passing) &&
         vector_make(out, aggregate->type, frames->count, chunk->arena, chunk->err) && compute(&series, call, out));
@@ -175,4 +184,14 @@ bool aggregate_frames(const Chunk *chunk, const WindowCall *call, const Frames *
     for (uint32_t i = 0; aggregate->kind != AGGREGATE_COUNT && i < frames->count; i++)
         if (!series.sizes[i]) TRY(vector_set_null(out, i, frames->count, chunk->arena, chunk->err));
     return spread_over_rows(chunk, frames, out);
+}
+
+bool aggregate_prepend(const Chunk *chunk, const WindowCall *call, Memory *ahead) {
+    Series series = {chunk, &chunk->plan->aggregates[call->aggregate], .memory = ahead, .drop_continues = true};
+    Passing passing;
+    TRY(choose_values(&series, &call->frame, &passing));
+    series.drop_end = series.count;
+    TRY(series.aggregate->kind == AGGREGATE_COUNT || compute(&series, call, &(Vector){0}));
+    ahead->count += series.count;
+    return true;
 }

@@ -87,6 +87,10 @@ bool chunk_count(const Chunk *chunk, const uint8_t *skipped, Passing *passing) {
     return true;
 }
 
+Memory memory_make(const Plan *plan, uint32_t call, Budget *budget) {
+    return (Memory){.value = value_null(plan->types[plan->input->column_count + call]), .bytes.budget = budget};
+}
+
 bool memory_keep(Memory *memory, Value value, Error *err) {
     memory->value = value;
     memory->bytes.size = 0;

@@ -4,7 +4,7 @@
  *   | given before |   given from this chunk    | not yet known |
  *
  * A chunk may begin and end inside a partition. The rows from `kept` on begin the next one, and each call remembers
- * what it needs of those before. So a partition is held whole only where a call reads all of it. */
+ * what it needs of those before. Calls that need the partition's end are told of it by lookahead.h. */
 #pragma once
 #include "query/execution.h"
 #include "query/plan/window.h"
@@ -74,22 +74,27 @@ typedef struct {
 MUST_USE bool frame_edges(const Chunk *chunk, const WindowFrame *frame, Ranges *edges);
 /* The first row whose frame later rows may add to. */
 uint32_t frame_settled(const Chunk *chunk, Ranges edges);
+/* The same for frames with an unbounded end, if it is enough that they hold all the rows from `horizon` on. */
+uint32_t open_frame_settled(const Chunk *chunk, const WindowFrame *frame, Ranges edges, uint32_t horizon);
 /* The first row that the frames from `row` on read, other than by an unbounded start. */
 MUST_USE bool frame_needs(const Chunk *chunk, const WindowFrame *frame, Ranges edges, uint32_t row, uint32_t *needed);
 MUST_USE bool frames_make(const Chunk *chunk, const WindowFrame *frame, Ranges edges, Frames *frames);
 
-/* What a call whose frame has an unbounded start remembers of the dropped rows. Start with the buffer's budget. */
+/* What a call knows of the rows that an unbounded edge reaches outside the chunk: those dropped, or those ahead. */
 typedef struct {
     uint64_t count; /* Of those that count. */
     Value value;    /* Its text is in `bytes`. */
     Buffer bytes;   /* Or else an accumulator's state. */
 } Memory;
 
+Memory memory_make(const Plan *plan, uint32_t call, Budget *budget);
 MUST_USE bool memory_keep(Memory *memory, Value value, Error *err);
 /* A copy that lasts as long as the chunk. */
 MUST_USE bool memory_recall(const Memory *memory, const Chunk *chunk, Value *value);
 
-/* Each of these gives a call's values for the rows from `first` to `end`, and brings its memory up to `kept`. */
+/* Each of these gives a call's values for the rows from `first` to `end`, and brings its memory up to `kept`.
+ * `ahead` stands for the rows after the chunk, which then has one partition; it is NULL if they do not count.
+ * A `prepend` adds all of a chunk's rows to such a Memory of those that follow them. */
 /* ranks.c */
 uint32_t rank_settled(const Chunk *chunk, const WindowCall *call);
 MUST_USE bool rank_rows(const Chunk *chunk, const WindowCall *call, Vector *out);
@@ -97,12 +102,20 @@ MUST_USE bool rank_rows(const Chunk *chunk, const WindowCall *call, Vector *out)
 MUST_USE bool shift_settled(const Chunk *chunk, const WindowCall *call, uint32_t *settled);
 MUST_USE bool shift_needs(const Chunk *chunk, const WindowCall *call, uint32_t row, uint32_t *needed);
 MUST_USE bool shift_rows(const Chunk *chunk, const WindowCall *call, Vector *out);
+/* The last row from which on there are still as many that count as NTH_VALUE asks for. */
+MUST_USE bool nth_horizon(const Chunk *chunk, const WindowCall *call, uint32_t *horizon);
 MUST_USE bool pick_from_frames(const Chunk *chunk, const WindowCall *call, const Frames *frames, Memory *memory,
-                               Vector *out);
+                               const Memory *ahead, Vector *out);
+MUST_USE bool pick_prepend(const Chunk *chunk, const WindowCall *call, Memory *ahead);
 /* aggregates.c */
 /* Whether a few words can stand for any number of its rows. */
 bool aggregate_can_forget(const Aggregate *aggregate);
+/* Whether `ahead` must stand for the whole partition instead, so that all its rows get a sum that is rounded alike. */
+INLINE bool wants_total(const WindowCall *call) {
+    return call->function == WINDOW_AGGREGATE && frame_is_partition(&call->frame);
+}
 MUST_USE bool aggregate_frames(const Chunk *chunk, const WindowCall *call, const Frames *frames, Memory *memory,
-                               Vector *out);
+                               const Memory *ahead, Vector *out);
+MUST_USE bool aggregate_prepend(const Chunk *chunk, const WindowCall *call, Memory *ahead);
 /* ERR_DATA for the n of NTILE or NTH_VALUE. Returns false. */
 bool amount_too_small(const WindowCall *call, Error *err);

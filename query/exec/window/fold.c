@@ -6,9 +6,9 @@
 typedef struct {
     const Series *series;
     const Accumulator *accumulator;
-    /* The states: a result for each frame, the memory, then a prefix and a suffix for each value. */
+    /* The states: a result for each frame, the memory, what is ahead, then a prefix and a suffix for each value. */
     uint64_t *words;
-    uint32_t stride, remembered, prefixes, suffixes;
+    uint32_t stride, remembered, ahead, prefixes, suffixes;
     /* Merges that wait to run, in this order. */
     uint32_t targets[VECTOR_ROWS], sources[VECTOR_ROWS], waiting;
 } Folder;
@@ -90,10 +90,9 @@ static bool fold_piece(Folder *f, Ranges ranges) {
 }
 
 /* The state of an extreme may point to text, so its value is remembered instead. */
-static bool recall(Folder *f) {
+static bool recall(Folder *f, const Memory *memory, uint32_t place) {
     const Chunk *chunk = f->series->chunk;
-    const Memory *memory = f->series->memory;
-    uint64_t *state = f->words + (size_t)f->remembered * f->stride;
+    uint64_t *state = f->words + (size_t)place * f->stride;
     if (!f->accumulator->is_extreme) return memcpy(state, memory->bytes.data, memory->bytes.size);
     Vector best;
     Value value;
@@ -122,7 +121,7 @@ static bool remember(Folder *f) {
 bool fold_frames(const Series *series, const Accumulator *accumulator, Vector *results) {
     const Chunk *chunk = series->chunk;
     const Frames *frames = &series->frames;
-    uint64_t stride = accumulator->word_count, words = (frames->count + 1 + 2 * (uint64_t)series->count) * stride;
+    uint64_t stride = accumulator->word_count, words = (frames->count + 2 + 2 * (uint64_t)series->count) * stride;
     TRY(words <= UINT32_MAX || error_set(chunk->err, ERR_LIMIT, "a window's frames span too many rows"));
     Folder *f = ARENA_ARRAY(chunk->arena, Folder, 1, chunk->err);
     TRY(f && (f->words = ARENA_ARRAY(chunk->arena, uint64_t, words, chunk->err)));
@@ -130,13 +129,18 @@ bool fold_frames(const Series *series, const Accumulator *accumulator, Vector *r
     f->accumulator = accumulator;
     f->stride = (uint32_t)stride;
     f->remembered = frames->count;
-    f->prefixes = f->remembered + 1;
+    f->ahead = f->remembered + 1;
+    f->prefixes = f->ahead + 1;
     f->suffixes = f->prefixes + series->count;
     f->waiting = 0;
     memset(f->words, 0, f->prefixes * stride * sizeof *f->words);
     if (series->memory && series->memory->count) {
-        TRY(recall(f));
+        TRY(recall(f, series->memory, f->remembered));
         for (uint32_t i = 0; i < frames->reaching_back; i++) TRY(merge(f, i, f->remembered));
+    }
+    if (series->ahead) {
+        TRY(recall(f, series->ahead, f->ahead));
+        for (uint32_t i = 0; i < frames->count; i++) TRY(merge(f, i, f->ahead));
     }
     for (uint32_t i = 0; i < frames->piece_count; i++) TRY(fold_piece(f, frames->pieces[i]));
     TRY(run_merges(f));

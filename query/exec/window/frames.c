@@ -38,7 +38,7 @@ static bool find_value_edges(const Chunk *chunk, const WindowFrame *frame, Frame
                 out[row] = is_end ? peers_end(chunk, row) : peers_start(chunk, row);
                 continue;
             }
-            Int128 last_before = line_at(&limits, row) - !is_end;
+            Int128 last_before = line_at(&limits, row) + edge.steps - !is_end;
             while (at < high && line_at(&positions, at) <= last_before) at++;
             while (at > low && line_at(&positions, at - 1) > last_before) at--;
             out[row] = at;
@@ -72,6 +72,14 @@ bool frame_edges(const Chunk *chunk, const WindowFrame *frame, Ranges *edges) {
 uint32_t frame_settled(const Chunk *chunk, Ranges edges) {
     uint32_t row = MAX(chunk->first, last_partition(chunk));
     while (row < chunk->count && edges.ends[row] < chunk->count) row++;
+    return row;
+}
+
+uint32_t open_frame_settled(const Chunk *chunk, const WindowFrame *frame, Ranges edges, uint32_t horizon) {
+    uint32_t row = MAX(chunk->first, last_partition(chunk));
+    while (row < horizon && edges.starts[row] <= horizon &&
+           (frame->exclusion < EXCLUDE_GROUP || peers_end(chunk, row) <= horizon))
+        row++;
     return row;
 }
 

@@ -2,7 +2,7 @@
 #include "query/exec/window/chunk.h"
 
 uint32_t rank_settled(const Chunk *chunk, const WindowCall *call) {
-    if (call->function > WINDOW_DENSE_RANK && !chunk->only_partition) return last_partition(chunk);
+    if (window_reads_size(call->function) && !chunk->only_partition) return last_partition(chunk);
     return call->function == WINDOW_CUME_DIST ? peers_start(chunk, chunk->count - 1) : chunk->count;
 }
 

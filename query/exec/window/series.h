@@ -15,6 +15,7 @@ typedef struct {
     Memory *memory;                /* NULL unless the frames have an unbounded start. */
     uint32_t drop_start, drop_end; /* The values to add to the memory, */
     bool drop_continues;           /* which otherwise starts afresh with them. */
+    const Memory *ahead;           /* Values that every frame has too, or NULL. */
 } Series;
 
 /* The values numbered from 0, in their order and with no gaps. */

@@ -9,9 +9,9 @@ static bool read_values(const Chunk *chunk, const WindowCall *call, Vector *valu
            chunk_count(chunk, call->ignore_nulls ? values->nulls : NULL, passing);
 }
 
-/* PICK_OTHER takes the value at the same place among `others`, times `stride`. */
+/* PICK_OTHER takes the value at the same place among `others`, times `stride`, and PICK_NULL takes `missing`. */
 static bool gather_picks(const Chunk *chunk, const Vector *values, const uint32_t *picks, uint32_t count,
-                         const Vector *others, size_t stride, Vector *out) {
+                         const Vector *others, size_t stride, Value missing, Vector *out) {
     uint32_t *rows = ARENA_ARRAY(chunk->arena, uint32_t, count, chunk->err);
     TRY(rows);
     for (uint32_t i = 0; i < count; i++) rows[i] = picks[i] < PICK_OTHER ? picks[i] : 0;
@@ -19,7 +19,7 @@ static bool gather_picks(const Chunk *chunk, const Vector *values, const uint32_
     out->constant = false;
     for (uint32_t i = 0; i < count; i++) {
         if (picks[i] < PICK_OTHER) continue;
-        Value value = picks[i] == PICK_OTHER ? vector_get(others, i * stride) : value_null(values->type);
+        Value value = picks[i] == PICK_OTHER ? vector_get(others, i * stride) : missing;
         if (value.null) TRY(vector_set_null(out, i, count, chunk->arena, chunk->err));
         vector_set(out, i, &value);
     }
@@ -60,6 +60,12 @@ bool shift_needs(const Chunk *chunk, const WindowCall *call, uint32_t row, uint3
            step_back(chunk, call, -steps_of(call, amount->value.integer), true, needed);
 }
 
+bool nth_horizon(const Chunk *chunk, const WindowCall *call, uint32_t *horizon) {
+    const Value *amount = &window_operand(chunk->plan, call->amount)->value;
+    *horizon = chunk->count;
+    return amount->null || step_back(chunk, call, amount->integer, false, horizon);
+}
+
 bool shift_rows(const Chunk *chunk, const WindowCall *call, Vector *out) {
     Vector values, amounts, fallbacks;
     Passing passing;
@@ -79,7 +85,7 @@ bool shift_rows(const Chunk *chunk, const WindowCall *call, Vector *out) {
                                                  : PICK_OTHER;
     }
     fallbacks = vector_slice(&fallbacks, first);
-    return gather_picks(chunk, &values, picks, count, &fallbacks, 1, out);
+    return gather_picks(chunk, &values, picks, count, &fallbacks, 1, value_null(values.type), out);
 }
 
 /* `place` is from 0, and counts from the end for LAST_VALUE. */
@@ -106,7 +112,8 @@ static bool remember(const Chunk *chunk, const Vector *values, Passing passing, 
     return among >= count || memory_keep(memory, vector_get(values, passing.rows[low + among]), chunk->err);
 }
 
-bool pick_from_frames(const Chunk *chunk, const WindowCall *call, const Frames *frames, Memory *memory, Vector *out) {
+bool pick_from_frames(const Chunk *chunk, const WindowCall *call, const Frames *frames, Memory *memory,
+                      const Memory *ahead, Vector *out) {
     Vector values, amounts = {0}, other;
     Passing passing;
     Value remembered;
@@ -115,17 +122,31 @@ bool pick_from_frames(const Chunk *chunk, const WindowCall *call, const Frames *
     TRY(picks && read_values(chunk, call, &values, &passing) && memory_recall(memory, chunk, &remembered) &&
         vector_fill(&other, &remembered, 1, chunk->arena, chunk->err));
     if (call->function == WINDOW_NTH_VALUE) TRY(chunk_read(chunk, window_operand(chunk->plan, call->amount), &amounts));
+    Value missing = value_null(values.type);
+    bool has_ahead = ahead && ahead->count;
+    TRY(!has_ahead || memory_recall(ahead, chunk, &missing));
     uint64_t place = 0;
     for (uint32_t i = 0, row = chunk->first; i < count; i++, row++) {
         uint32_t frame = frames->of_rows[i];
         picks[i] = PICK_NULL;
-        if (vector_is_null(&amounts, row)) continue;
+        if (vector_is_null(&amounts, row) || (from_end && has_ahead)) continue;
         if (amounts.integers) {
             TRY(amounts.integers[row] > 0 || amount_too_small(call, chunk->err));
             place = (uint64_t)amounts.integers[row] - 1;
         }
         picks[i] = pick(frames, frame, passing, frame < frames->reaching_back ? memory->count : 0, place, from_end);
     }
-    return gather_picks(chunk, &values, picks, count, &other, 0, out) &&
+    return gather_picks(chunk, &values, picks, count, &other, 0, missing, out) &&
            (call->frame.start.kind != EDGE_UNBOUNDED || remember(chunk, &values, passing, place, from_end, memory));
+}
+
+bool pick_prepend(const Chunk *chunk, const WindowCall *call, Memory *ahead) {
+    Vector values;
+    Passing passing;
+    bool from_end = call->function == WINDOW_LAST_VALUE;
+    if (from_end && ahead->count) return true;
+    TRY(read_values(chunk, call, &values, &passing));
+    uint32_t count = passing.before[chunk->count];
+    ahead->count += count;
+    return !count || memory_keep(ahead, vector_get(&values, passing.rows[from_end ? count - 1 : 0]), chunk->err);
 }

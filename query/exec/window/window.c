@@ -56,27 +56,6 @@ static bool open_windows(Operator *op, const Shape *input, Error *err) {
     return operator_open(op->next, &(Shape){facts, input->most_rows, w->stream_count > 1}, err);
 }
 
-static bool same_partition(const Windows *w, uint32_t row, uint32_t other_row) {
-    for (uint32_t i = 0; i < window_partition_count(w->op.plan); i++) {
-        const Vector *key = &w->round.columns[w->sort.order[i].column];
-        Value own = vector_get(key, row), other = vector_get(key, other_row);
-        TRY(own.null == other.null && (own.null || !value_compare(&own, &other)));
-    }
-    return true;
-}
-
-static uint32_t partition_end(const Windows *w, uint32_t row) {
-    uint32_t low = row + 1, high = w->round.count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (!same_partition(w, row, middle))
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 static bool run_stretch(void *context, uint32_t worker_index, size_t task, Error *err) {
     Windows *w = context;
     Worker *worker = &w->op.run->workers[worker_index];
@@ -94,7 +73,8 @@ static bool run_stretch(void *context, uint32_t worker_index, size_t task, Error
 static bool run_round(Windows *w, Error *err) {
     uint32_t count = w->round.count, share = DIVIDE_UP(count, w->stream_count);
     w->cuts[w->stretch_count = 0] = 0;
-    for (uint32_t at = 0; at < count;) w->cuts[++w->stretch_count] = at = partition_end(w, MIN(at + share, count) - 1);
+    for (uint32_t at = 0; at < count;)
+        w->cuts[++w->stretch_count] = at = partition_end(w->op.plan, &w->round, MIN(at + share, count) - 1);
     TRY(pool_run(w->op.run->execution->pool, w->stretch_count, run_stretch, w, err));
     w->open = (w->open + w->stretch_count - 1) % w->stream_count;
     w->round.count = 0;

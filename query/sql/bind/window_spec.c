@@ -158,8 +158,12 @@ static bool bind_distance(WindowUse *use, BoundSyntax bound, FrameEdge *edge) {
     if (!is_time && node_is_interval(bound.offset)) return bad_offset(b, "number");
     use->frame.descending = use->syntax.order->descending;
     int sign = use->frame.descending ? -bound.direction : bound.direction;
-    const Expr *pair[] = {key, (is_time ? shift_time : shift_number)(b, key, by, sign)};
     edge->kind = EDGE_VALUE;
+    /* The window adds a whole distance itself, where the sum cannot overflow. */
+    bool is_whole =
+        key->type.id == TYPE_BIGINT && by->type.id == TYPE_BIGINT && has_value(by) && by->value.integer >= 0;
+    if (is_whole) edge->steps = by->value.integer * bound.direction;
+    const Expr *pair[] = {key, is_whole ? key : (is_time ? shift_time : shift_number)(b, key, by, sign)};
     return terms_unify(t, "RANGE", pair, 2) && window_add_operand(use, pair[0], &edge->position) &&
            window_add_operand(use, pair[1], &edge->limit);
 }
