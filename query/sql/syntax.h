@@ -24,11 +24,12 @@ typedef enum {
     NODE_IS_NULL,
     NODE_IS_DISTINCT,
     NODE_COMPARE,
-    NODE_BETWEEN,  /* value, low, high */
-    NODE_IN,       /* value, candidate... */
-    NODE_CASE,     /* [operand,] when, then ... else */
-    NODE_INTERVAL, /* Times its argument, if it has one. */
-    NODE_ROW,      /* (a, b) */
+    NODE_BETWEEN,     /* value, low, high */
+    NODE_IN,          /* value, candidate... */
+    NODE_CASE,        /* [operand,] when, then ... else */
+    NODE_INTERVAL,    /* Times its argument, if it has one. */
+    NODE_TO_INTERVAL, /* A cast of text. */
+    NODE_ROW,         /* (a, b) */
     NODE_SUBQUERY,
     NODE_WINDOW, /* Its argument is the call before OVER. */
 } NodeKind;
@@ -81,8 +82,9 @@ typedef struct Node {
 
 typedef struct {
     const Node *node;
-    Bytes alias; /* `data` is NULL when there is none. */
-    Bytes text;  /* The expression as written. */
+    Bytes alias;          /* `data` is NULL when there is none. */
+    Bytes text;           /* The expression as written. */
+    const Node *excluded; /* After a star: a NODE_ROW of names, or NULL. */
 } SelectItem;
 
 typedef struct OrderItem {
@@ -219,3 +221,5 @@ INLINE const Node *row_value(const Node *row, uint32_t index) { return row->kind
 
 /* As SQL types a number: BIGINT, DECIMAL when it is wider or has a point, DOUBLE with an exponent or past 38 digits. */
 MUST_USE bool literal_number(Bytes text, Value *number);
+/* Sets the error for text that is no interval, and returns false. */
+bool interval_unreadable(Bytes text, Error *err);

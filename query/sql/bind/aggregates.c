@@ -1,6 +1,7 @@
 /* Binding a call of an aggregate, and what its builders share. */
 #include "base/text/ascii.h"
 #include "base/text/number.h"
+#include "plugins/functions/ranked_row.h"
 #include "query/sql/bind/aggregates/forms.h"
 
 const Expr *accumulate(const Use *use, AggregateKind kind, const Expr *arg, bool distinct) {
@@ -46,13 +47,6 @@ void *use_needs(const Use *use, const char *needs) {
     return NULL;
 }
 
-bool node_has_aggregate(const Node *node) {
-    if (node->kind == NODE_WINDOW || (node->kind == NODE_CALL && aggregate_find(node->call.name))) return true;
-    for (uint32_t i = 0; i < node->arg_count; i++)
-        if (node_has_aggregate(node->args[i])) return true;
-    return false;
-}
-
 static bool check_place(const Use *use) {
     const char *place = use->binder->no_aggregates_in;
     if (!place) return true;
@@ -88,6 +82,24 @@ static bool bind_order(Use *use, const Node *node) {
     return true;
 }
 
+/* For count(DISTINCT (a, b)): bytes that are equal where the rows are. */
+static const Expr *bind_row_as_key(Binder *b, const Node *row) {
+    Terms *t = &b->terms;
+    const Expr **args = ARENA_ARRAY(t->arena, const Expr *, row->arg_count + 1, t->err);
+    char *orders = arena_alloc(t->arena, row->arg_count, t->err);
+    TRY(args && orders);
+    memset(orders, ranked_row_order(false, false), row->arg_count);
+    args[0] = term_constant(t, value_varchar((Bytes){orders, row->arg_count}));
+    for (uint32_t i = 0; i < row->arg_count; i++) TRY(args[i + 1] = bind_expression(b, row->args[i]));
+    return term_call(t, BYTES("ranked_row"), args, row->arg_count + 1);
+}
+
+static const Expr *bind_argument(const Use *use, const Node *arg) {
+    if (use->form->flags & FORM_TAKES_INTERVAL && node_is_interval(arg)) return bind_interval_as_text(use->binder, arg);
+    bool counts_rows = arg->kind == NODE_ROW && use->form->build == build_count && use->distinct;
+    return (counts_rows ? bind_row_as_key : bind_expression)(use->binder, arg);
+}
+
 /* Leaves an order to a form that has FORM_OF_ORDER only if its first argument came from there. */
 static bool bind_arguments(Use *use, const Node *node) {
     const AggregateForm *form = use->form;
@@ -104,9 +116,7 @@ static bool bind_arguments(Use *use, const Node *node) {
     int64_t percent;
     Bytes digits = name_digits(node->call.name);
     for (uint32_t i = 0; i < node->arg_count; i++) {
-        const Node *arg = node->args[i];
-        bool is_interval = form->flags & FORM_TAKES_INTERVAL && node_is_interval(arg);
-        TRY(use->args[use->arg_count++] = is_interval ? bind_interval_as_text(b, arg) : bind_expression(b, arg));
+        TRY(use->args[use->arg_count++] = bind_argument(use, node->args[i]));
         if (!i && form->flags & FORM_PERCENT && integer_parse(digits, &percent))
             TRY(use->args[use->arg_count++] = term_bigint(&b->terms, percent));
     }
@@ -120,7 +130,7 @@ const Expr *bind_aggregate(Binder *b, const AggregateForm *form, const Node *nod
     Use use = {b, &b->terms, form, name, .distinct = node->call.distinct || form->flags & FORM_DISTINCT};
     TRY(check_place(&use));
     AliasRule aliases = b->aliases;
-    b->aliases = ALIASES_HIDDEN;
+    if (!window_takes_accumulators(b)) b->aliases = ALIASES_HIDDEN;
     b->no_aggregates_in = "another aggregate";
     TRY(bind_order(&use, node) && bind_arguments(&use, node) && check_parts(&use, node));
     if (node->call.filter) TRY(narrow_use(&use, bind_condition(b, node->call.filter, "FILTER")));

@@ -166,10 +166,21 @@ struct Output {
     const Node *node; /* For an entry that a star gave, the star. */
     const Expr *expr, *grouped;
     Origin origin;
+    const Source *source; /* With `column`, where it is just a column of one of the query's own sources. */
+    uint32_t column;
+    bool is_column;    /* Of any kind, and so bound as soon as it is listed. */
+    bool needs_groups; /* Under GROUP BY ALL: it is no key. */
 };
 
-/* Under ALIASES_AFTER_COLUMNS, the columns of the queries around come before aliases too. */
-typedef enum { ALIASES_HIDDEN, ALIASES_AFTER_COLUMNS, ALIASES_AFTER_OWN_COLUMNS, ALIASES_FIRST } AliasRule;
+/* Under ALIASES_AFTER_COLUMNS, the columns of the queries around come before aliases too.
+ * ALIASES_EARLIER is for the select list, where a name that no column has may be that of an entry further left. */
+typedef enum {
+    ALIASES_HIDDEN,
+    ALIASES_EARLIER,
+    ALIASES_AFTER_COLUMNS,
+    ALIASES_AFTER_OWN_COLUMNS,
+    ALIASES_FIRST
+} AliasRule;
 
 typedef struct {
     const Expr *where, *having, *qualify;
@@ -204,6 +215,7 @@ struct Binder {
      * that is to its left. NULL after FROM. */
     From *within;
     AliasRule aliases;
+    uint32_t earlier_count;       /* The outputs that ALIASES_EARLIER sees. */
     const char *no_aggregates_in; /* The place being bound, when it is one that takes none. */
     bool second_pass;
     bool under_exists;    /* Only whether it has a row matters. */
@@ -379,16 +391,19 @@ MUST_USE const Expr *bind_call(Binder *b, const Node *node);
 bool node_is_interval(const Node *node);
 MUST_USE const Expr *bind_shift(Binder *b, const Node *time, const Node *interval, bool backwards);
 MUST_USE const Expr *bind_interval_as_text(Binder *b, const Node *node);
-MUST_USE const Expr *bind_interval_comparison(Binder *b, const Node *node);
-/* For a call of date_part. `part` is left NULL unless it is of an interval, or of the difference of two times. */
-MUST_USE bool bind_interval_part(Binder *b, const Node *node, const Expr **part);
+MUST_USE const Expr *bind_interval_comparison(Binder *b, const Node *left, Comparison comparison, const Node *right);
+/* `part` is left NULL unless the node is an interval, or the difference of two times. */
+MUST_USE bool bind_interval_part(Binder *b, const Expr *unit_name, const Node *node, const Expr **part);
+
+/* instants.c */
+/* For a call of AT TIME ZONE, whose arguments are bound. */
+MUST_USE bool check_time_zone_operand(Binder *b, const Node *node, const Expr *const *args);
 
 /* aggregates.c */
 typedef struct AggregateForm AggregateForm;
 /* NULL for a name that is not an aggregate's. */
 const AggregateForm *aggregate_find(Bytes name);
 MUST_USE const Expr *bind_aggregate(Binder *b, const AggregateForm *form, const Node *node);
-bool node_has_aggregate(const Node *node);
 
 /* window_call.c */
 MUST_USE const Expr *bind_window_call(Binder *b, const Node *node);
@@ -451,6 +466,10 @@ MUST_USE const Expr *adapt_inserted_value(Binder *b, uint32_t column, const Expr
 
 /* alter.c */
 MUST_USE bool bind_alter(Binding *binding);
+
+/* select_list.c */
+/* Names the outputs. Columns are bound at once, since that gives them their names; the rest wait for the group keys. */
+MUST_USE bool list_outputs(Binder *b);
 
 /* select.c */
 MUST_USE bool bind_select(Binder *b, Relation *relation);

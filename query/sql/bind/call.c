@@ -18,6 +18,13 @@ static const Expr *bind_arithmetic(Binder *b, const Node *node, Bytes symbol) {
         return bind_shift(b, node->args[1], node->args[0], false);
     const Expr **args;
     TRY(bind_arguments(b, node, false, &args));
+    if (node->arg_count == 2 && symbol.data[0] == '-' && args[0]->type.id == TYPE_TIMESTAMP &&
+        type_is_time(args[1]->type)) {
+        error_set(b->terms.err, ERR_UNSUPPORTED,
+                  "the difference of timestamps is an interval, which cannot be a value");
+        error_hint(b->terms.err, "for a number of seconds write epoch(a - b), or use date_diff(unit, b, a)");
+        return NULL;
+    }
     for (uint32_t i = 0; node->arg_count == 2 && i < 2; i++)
         if (type_is_number(args[!i]->type) || args[!i]->type.id == TYPE_MIXED)
             TRY(args[i] = term_adapt(&b->terms, args[i], TYPE(DOUBLE)));
@@ -123,6 +130,7 @@ static const Expr *unknown_function(Binder *b, Bytes name) {
 
 static const Expr *not_an_aggregate(Binder *b, const Node *node) {
     Error *err = b->terms.err;
+    TRY(check_needs_no_window(b, node->call.name));
     error_set(err, ERR_INVALID, "there is no aggregate \"%.*s\", and only aggregates take %s",
               BYTES_SHOWN(node->call.name),
               node->call.star       ? "*"
@@ -131,29 +139,6 @@ static const Expr *not_an_aggregate(Binder *b, const Node *node) {
                                     : "ORDER BY");
     suggest_other_names(node->call.name, err);
     return NULL;
-}
-
-/* Whether PostgreSQL would take a time to be an instant, rather than a reading of a clock in no zone. */
-static bool is_plainly_instant(Binder *b, const Node *node) {
-    Reference found;
-    if (node->kind == NODE_COLUMN)
-        return resolve_name(b, node->name, ALIASES_HIDDEN, &found) && found.source && found.source->schema;
-    bool is_call = node->kind == NODE_CALL;
-    if (node->kind == NODE_CAST || node->kind == NODE_SUBQUERY ||
-        (is_call && ascii_is_word(node->call.name, "timezone")))
-        return false;
-    for (uint32_t i = 0; i < node->arg_count; i++) TRY(is_plainly_instant(b, node->args[i]));
-    return true;
-}
-
-/* AT TIME ZONE turns an instant into a reading of the clock, and in PostgreSQL also a reading into an instant. There
- * is one TIMESTAMP here, so what might mean the second is refused. */
-static bool check_time_zone_operand(Binder *b, const Node *node, const Expr *const *args) {
-    if (node->arg_count != 2 || (args[1]->type.id == TYPE_TIMESTAMP && is_plainly_instant(b, node->args[1])))
-        return true;
-    error_set(b->terms.err, ERR_UNSUPPORTED,
-              "AT TIME ZONE takes only a time from a table's TIMESTAMP column or from now()");
-    return error_hint(b->terms.err, "use date_trunc(unit, t, zone), or SET time_zone = 'Europe/Berlin';");
 }
 
 /* A cast makes text a JSON string, but in `text::json -> 'a'` it is plainly meant to be parsed. */
@@ -167,8 +152,11 @@ static const Expr *bind_function(Binder *b, const Node *node, const Function *fu
     if (strchr("+-*/%", function->name[0]) && !function->name[1])
         return bind_arithmetic(b, node, bytes_of(function->name));
     const Expr **args = ARENA_ARRAY(b->terms.arena, const Expr *, node->arg_count + 1, b->terms.err), *part = NULL;
-    TRY(args &&
-        (strcmp(function->name, "date_part") != 0 || node->arg_count != 2 || bind_interval_part(b, node, &part)));
+    TRY(args);
+    if (!strcmp(function->name, "date_part") && node->arg_count == 2)
+        TRY(bind_interval_part(b, bind_expression(b, node->args[0]), node->args[1], &part));
+    if (!strcmp(function->name, "epoch") && node->arg_count == 1)
+        TRY(bind_interval_part(b, term_constant(&b->terms, value_varchar(BYTES("epoch"))), node->args[0], &part));
     if (part) return part;
     for (uint32_t i = 0; i < node->arg_count; i++) {
         const Node *arg = node->args[i];

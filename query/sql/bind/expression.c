@@ -27,24 +27,41 @@ const Expr *as_grouped(const Binder *b, const Expr *expr) {
 const Expr *bind_output(Binder *b, Output *output) {
     const Expr **known = b->second_pass ? &output->grouped : &output->expr;
     if (*known) return *known;
-    if (output->node->kind == NODE_STAR || output->node->kind == NODE_COLUMN) {
+    if (output->is_column) {
         *known = as_grouped(b, output->expr);
         if (!*known) not_grouped(b, output->name);
         return *known ? *known : binding_fail_at(b->binding, output->node->offset);
     }
     AliasRule aliases = b->aliases;
-    b->aliases = ALIASES_HIDDEN;
+    uint32_t earlier_count = b->earlier_count;
+    b->aliases = ALIASES_EARLIER;
+    b->earlier_count = (uint32_t)(output - b->outputs);
     *known = bind_expression(b, output->node);
+    b->earlier_count = earlier_count;
     b->aliases = aliases;
     return *known;
 }
 
+/* An alias stands for its expression, which would draw again unless it is a whole entry or a group key. */
+static const Expr *bind_alias(Binder *b, Output *output) {
+    const Expr *expr = bind_output(b, output);
+    bool is_entry = b->aliases == ALIASES_FIRST || b->aliases == ALIASES_AFTER_OWN_COLUMNS;
+    if (!expr || !term_of(expr)->impure || is_entry ||
+        terms_recall(&b->terms, TOPIC_GROUP_KEY, (uintptr_t)expr).pointer)
+        return expr;
+    error_set(b->terms.err, ERR_UNSUPPORTED, "the alias \"%.120s\" is random, and would have another value here",
+              output->name);
+    error_hint(b->terms.err, "compute it in a subquery");
+    return NULL;
+}
+
 static const Expr *bind_name(Binder *b, const Node *node) {
     /* The second pass gets here only for a column that is no key, which leaves an alias as the one thing meant. */
-    AliasRule aliases = b->second_pass && b->aliases != ALIASES_HIDDEN ? ALIASES_FIRST : b->aliases;
+    bool sees_all = b->aliases != ALIASES_HIDDEN && b->aliases != ALIASES_EARLIER;
+    AliasRule aliases = b->second_pass && sees_all ? ALIASES_FIRST : b->aliases;
     Reference found;
     TRY(resolve_name(b, node->name, aliases, &found));
-    if (found.output) return bind_output(b, found.output);
+    if (found.output) return bind_alias(b, found.output);
     return b->second_pass ? not_grouped(b, found.name) : source_field(b, &found);
 }
 
@@ -66,7 +83,7 @@ static const Expr *compare_with(Binder *b, const Expr *left, Comparison comparis
 
 static const Expr *bind_comparison(Binder *b, const Node *node) {
     if (!node->with_any && (node_is_interval(node->args[0]) || node_is_interval(node->args[1])))
-        return bind_interval_comparison(b, node);
+        return bind_interval_comparison(b, node->args[0], node->comparison, node->args[1]);
     Terms *t = &b->terms;
     const Expr *left = bind_expression(b, node->args[0]);
     TRY(left);
@@ -77,6 +94,13 @@ static const Expr *bind_comparison(Binder *b, const Node *node) {
 
 static const Expr *bind_between(Binder *b, const Node *node) {
     Terms *t = &b->terms;
+    if (node_is_interval(node->args[1]) || node_is_interval(node->args[2])) {
+        const Expr *from_low = bind_interval_comparison(b, node->args[0], COMPARE_GREATER_EQUAL, node->args[1]);
+        TRY(from_low);
+        return term_logic(
+            t, EXPR_AND,
+            TERM_LIST(from_low, bind_interval_comparison(b, node->args[0], COMPARE_LESS_EQUAL, node->args[2])));
+    }
     const Expr *value = bind_expression(b, node->args[0]);
     if (value && value->type.id == TYPE_ARRAY) {
         const Expr *low = bind_expression(b, node->args[1]), *high = low ? bind_expression(b, node->args[2]) : NULL;
@@ -161,7 +185,8 @@ static const Expr *bind_parts(Binder *b, const Node *node) {
     case NODE_STAR:
         error_set(t->err, ERR_INVALID, "* can stand only by itself in the select list, or in count(*)");
         break;
-    case NODE_INTERVAL: term_refuse_interval(t); break;
+    case NODE_INTERVAL:
+    case NODE_TO_INTERVAL: term_refuse_interval(t); break;
     }
     return NULL;
 }

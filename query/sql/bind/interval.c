@@ -22,7 +22,7 @@ bool node_is_interval(const Node *node) {
         return node_is_interval(node->args[1]) && node_is_interval(node->args[0]);
     if (is_call(node, "*", 2)) return node_is_interval(node->args[0]) || node_is_interval(node->args[1]);
     if (is_call(node, "-", 1)) return node_is_interval(node->args[0]);
-    return node->kind == NODE_INTERVAL || is_call(node, "age", 2);
+    return node->kind == NODE_INTERVAL || node->kind == NODE_TO_INTERVAL || is_call(node, "age", 2);
 }
 
 static const Expr *bigint(Terms *t, int64_t integer) { return term_constant(t, value_bigint(integer)); }
@@ -63,11 +63,32 @@ static bool bind_age(Binder *b, const Node *node, Interval *out) {
     return true;
 }
 
+/* Constant text, or PostgreSQL's idiom n || ' days'. */
+static bool bind_from_text(Binder *b, const Node *node, Interval *out) {
+    Terms *t = &b->terms;
+    const Expr *text = bind_expression(b, node), *unit = NULL;
+    TimePeriod length;
+    TRY(text);
+    if (is_text_constant(text) && !text->value.null) {
+        if (interval_parse(text->value.text, (Bytes){0}, &length)) return of_constant(t, length, out);
+        return interval_unreadable(text->value.text, t->err);
+    }
+    if (is_call(node, "||", 2)) TRY(unit = bind_expression(b, node->args[1]));
+    if (unit && is_text_constant(unit) && !unit->value.null && interval_unit(ascii_trim(unit->value.text), &length)) {
+        const Node *count = node->args[0];
+        bool is_spelt = count->kind == NODE_CAST && count->cast.type.id == TYPE_VARCHAR;
+        return of_constant(t, length, out) && scale_by(b, out, is_spelt ? count->args[0] : count);
+    }
+    error_set(t->err, ERR_UNSUPPORTED, "only constant text can be cast to an interval");
+    return error_hint(t->err, "write n * INTERVAL '1 day'");
+}
+
 /* For a node that node_is_interval accepts. */
 static bool bind_interval(Binder *b, const Node *node, Interval *out) {
     Terms *t = &b->terms;
     if (node->kind == NODE_INTERVAL)
         return of_constant(t, node->interval, out) && (!node->arg_count || scale_by(b, out, node->args[0]));
+    if (node->kind == NODE_TO_INTERVAL) return bind_from_text(b, node->args[0], out);
     if (node->call.name.size > 1) return bind_age(b, node, out);
     if (is_call(node, "*", 2)) {
         bool on_left = node_is_interval(node->args[0]);
@@ -120,11 +141,11 @@ const Expr *bind_interval_as_text(Binder *b, const Node *node) {
                        PART_COUNT);
 }
 
-const Expr *bind_interval_comparison(Binder *b, const Node *node) {
+const Expr *bind_interval_comparison(Binder *b, const Node *left, Comparison comparison, const Node *right) {
     const Expr *lengths[2];
     for (int i = 0; i < 2; i++) {
         Interval side;
-        TRY(bind_if_interval(b, node->args[i], &side));
+        TRY(bind_if_interval(b, i ? right : left, &side));
         if (!side.parts[MONTHS]) {
             error_set(b->terms.err, ERR_INVALID,
                       "an interval can be compared only with another, or with the difference of two timestamps");
@@ -132,7 +153,7 @@ const Expr *bind_interval_comparison(Binder *b, const Node *node) {
         }
         TRY(lengths[i] = length_of(&b->terms, &side));
     }
-    return term_compare(&b->terms, lengths[0], node->comparison, lengths[1]);
+    return term_compare(&b->terms, lengths[0], comparison, lengths[1]);
 }
 
 /* Of the months, the days and the microseconds. A year of an epoch has 365.25 days. */
@@ -152,20 +173,18 @@ static const char *const part_formulas[UNIT_COUNT] = {
     [UNIT_EPOCH] = "div($1, 12) * 31557600 + ($1 % 12 * 30 + $2) * 86400 + $3 / 1000000",
 };
 
-bool bind_interval_part(Binder *b, const Node *node, const Expr **part) {
+bool bind_interval_part(Binder *b, const Expr *unit_name, const Node *node, const Expr **part) {
     Terms *t = &b->terms;
     Interval interval;
     *part = NULL;
-    TRY(bind_if_interval(b, node->args[1], &interval));
+    TRY(unit_name && bind_if_interval(b, node, &interval));
     const Expr **parts = interval.parts;
     if (!parts[MONTHS]) return true;
-    const Expr *name = bind_expression(b, node->args[0]);
-    TRY(name);
-    const Value *constant = is_constant(name) && !name->value.null ? &name->value : NULL;
+    const Value *constant = is_constant(unit_name) && !unit_name->value.null ? &unit_name->value : NULL;
     TimeUnit unit;
     TRY(resolve_unit(&(Signature){.constants = &constant}, false, &unit, t->err));
     if (!part_formulas[unit])
-        return error_set(t->err, ERR_INVALID, "an interval has no part \"%.*s\"", BYTES_SHOWN(name->value.text));
+        return error_set(t->err, ERR_INVALID, "an interval has no part \"%.*s\"", BYTES_SHOWN(unit_name->value.text));
     if (interval.elapsed && unit == UNIT_EPOCH) return (*part = term_expand(t, "$3 / 1000000", parts, PART_COUNT));
     if (interval.elapsed) {
         parts[MONTHS] = term_expand(t, "$1 * 0", &parts[MICROS], 1); /* NULL when a time is. */

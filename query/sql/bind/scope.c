@@ -232,8 +232,17 @@ static bool report_missing(Search *search, AliasRule aliases) {
     return error_suggest(b->terms.err, search->whole);
 }
 
+static bool find_earlier_output(Binder *b, Name name, Output **output) {
+    TRY(terms_spend(&b->terms, b->earlier_count / 4));
+    for (int exact = 1; exact >= 0 && !*output; exact--)
+        for (uint32_t i = b->earlier_count; i-- && !*output;)
+            if (name_is(name, bytes_of(b->outputs[i].name), exact)) *output = &b->outputs[i];
+    return true;
+}
+
 bool resolve_name(Binder *b, DottedName name, AliasRule aliases, Reference *reference) {
-    if (name.count > 1) aliases = ALIASES_HIDDEN;
+    bool sees_earlier = aliases == ALIASES_EARLIER && name.count == 1;
+    if (name.count > 1 || sees_earlier) aliases = ALIASES_HIDDEN;
     Search search;
     Reference *found = &search.found;
     TRY(start_search(b, name, &search) && find_column_or_alias(&search, aliases, MATCH_EXACTLY));
@@ -242,6 +251,7 @@ bool resolve_name(Binder *b, DottedName name, AliasRule aliases, Reference *refe
         TRY(find_outside(b, name, false, found));
     if (!found->output && !names_a_column(found)) TRY(find_column(&search, MATCH_INSIDE));
     if (!found->output && !names_a_column(found) && !search.qualifier) TRY(find_outside(b, name, true, found));
+    if (sees_earlier && !names_a_column(found)) TRY(find_earlier_output(b, name.parts[0], &found->output));
     if (!found->output && !names_a_column(found)) return report_missing(&search, aliases);
     if (found->output) found->name = found->output->name;
     *reference = *found;

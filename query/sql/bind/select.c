@@ -1,44 +1,6 @@
 /* Binds one SELECT, clause by clause. */
+#include "base/text/ascii.h"
 #include "query/sql/bind/binder.h"
-
-static bool add_output(Binder *b, Output output) {
-    Terms *t = &b->terms;
-    if (b->output_count == SQL_MAX_COLUMNS)
-        return error_set(t->err, ERR_LIMIT, "the select list has more than %d entries", SQL_MAX_COLUMNS);
-    return ARENA_PUSH(t->arena, b->outputs, b->output_count, output, t->err);
-}
-
-static bool expand_star(Binder *b, const Node *star) {
-    if (!b->from) return error_set(b->terms.err, ERR_INVALID, "SELECT * needs a FROM");
-    Reference *columns = NULL;
-    uint32_t count = 0;
-    if (star->name.count) {
-        Source *source = resolve_qualifier(b, star->name);
-        TRY(source && list_source_columns(b, source, true, &columns, &count));
-    } else {
-        TRY(list_columns(b, b->from, &columns, &count));
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        Output output = {columns[i].name, star, source_field(b, &columns[i])};
-        output.origin = reference_origin(&columns[i]);
-        TRY(output.expr && add_output(b, output));
-    }
-    return true;
-}
-
-/* Columns are bound at once, since that gives them their names; the rest wait for the group keys. */
-static bool list_item(Binder *b, const SelectItem *item) {
-    if (item->node->kind == NODE_STAR) return expand_star(b, item->node);
-    Output output = {.node = item->node};
-    if (item->node->kind == NODE_COLUMN) {
-        Reference found;
-        TRY(resolve_name(b, item->node->name, ALIASES_HIDDEN, &found) && (output.expr = source_field(b, &found)));
-        output.name = found.name;
-    }
-    if (item->alias.data || !output.name)
-        TRY(output.name = arena_text(b->terms.arena, item->alias.data ? item->alias : item->text, b->terms.err));
-    return add_output(b, output);
-}
 
 /* An entry of GROUP BY or ORDER BY, where a bare integer is a position in the select list. */
 static const Expr *bind_entry(Binder *b, const Node *node, const char *clause) {
@@ -60,6 +22,17 @@ static bool add_key(Binder *b, const Expr *expr) {
     return known->pointer && ARENA_PUSH(t->arena, b->keys, b->key_count, expr, t->err);
 }
 
+/* A name that is wrong is reported when the node is bound. */
+static bool needs_groups(Binder *b, const Node *node) {
+    Reference found;
+    if (node->kind == NODE_COLUMN)
+        return resolve_name(b, node->name, ALIASES_EARLIER, &found) && found.output && found.output->needs_groups;
+    if (node->kind == NODE_WINDOW || (node->kind == NODE_CALL && aggregate_find(node->call.name))) return true;
+    for (uint32_t i = 0; i < node->arg_count; i++)
+        if (needs_groups(b, node->args[i])) return true;
+    return false;
+}
+
 static bool bind_groups(Binder *b) {
     const Select *select = b->select;
     bool has_key = select->group_count;
@@ -74,7 +47,9 @@ static bool bind_groups(Binder *b) {
         if (entries) entries[i] = entry;
     }
     for (uint32_t i = 0; select->group_by_all && i < b->output_count; i++) {
-        if (node_has_aggregate(b->outputs[i].node)) continue;
+        b->earlier_count = i;
+        b->outputs[i].needs_groups = !b->outputs[i].is_column && needs_groups(b, b->outputs[i].node);
+        if (b->outputs[i].needs_groups) continue;
         TRY(add_key(b, bind_output(b, &b->outputs[i])));
         has_key |= !is_constant(b->outputs[i].expr);
     }
@@ -91,6 +66,15 @@ static const Expr *bind_result_entry(Binder *b, const Node *node, const char *cl
     return bind_entry(b, node, clause);
 }
 
+/* ALL may also be the name of a column. */
+static bool orders_by_all(Binder *b) {
+    const Node *node = b->select->order_count == 1 ? b->select->order->node : NULL;
+    TRY(node && node->kind == NODE_COLUMN && node->name.count == 1);
+    Name name = node->name.parts[0];
+    return !name.quoted && ascii_is_word(name.text, "all") &&
+           !resolve_name(b, node->name, ALIASES_FIRST, &(Reference){0});
+}
+
 /* Binds all that comes after grouping, in the current pass. */
 static bool bind_results(Binder *b, Clauses *clauses, const Expr **sorted_by) {
     const Select *select = b->select;
@@ -98,7 +82,7 @@ static bool bind_results(Binder *b, Clauses *clauses, const Expr **sorted_by) {
     b->aliases = ALIASES_AFTER_COLUMNS;
     if (select->having) TRY(clauses->having = bind_condition(b, select->having, "HAVING"));
     if (select->qualify) TRY(clauses->qualify = bind_condition(b, select->qualify, "QUALIFY"));
-    for (uint32_t i = 0; i < select->order_count; i++)
+    for (uint32_t i = 0; i < select->order_count && !orders_by_all(b); i++)
         TRY(sorted_by[i] = bind_result_entry(b, select->order[i].node, "ORDER BY"));
     const Node *on = select->distinct_on;
     if (on) TRY(clauses->distinct_on = ARENA_ARRAY(b->terms.arena, const Expr *, on->arg_count, b->terms.err));
@@ -131,16 +115,15 @@ static bool add_sort_keys(Binder *b, Clauses *clauses, const Expr *const *sorted
         TRY(position);
         position->number = i + 1;
     }
-    for (uint32_t i = 0; i < b->select->order_count; i++)
-        TRY(add_sort_key(b, clauses, &b->select->order[i], sorted_by[i]));
+    bool by_all = orders_by_all(b);
+    for (uint32_t i = 0; i < (by_all ? b->output_count : b->select->order_count); i++)
+        TRY(add_sort_key(b, clauses, &b->select->order[by_all ? 0 : i], (by_all ? clauses->columns : sorted_by)[i]));
     return true;
 }
 
 static bool bind_clauses(Binder *b, Clauses *clauses) {
     const Select *select = b->select;
-    for (const SelectItem *item = select->items; item < select->items + select->item_count; item++)
-        TRY(list_item(b, item) || binding_fail_at(b->binding, item->node->offset));
-    TRY(bind_limits(b));
+    TRY(list_outputs(b) && bind_limits(b));
     b->aliases = ALIASES_AFTER_COLUMNS;
     b->no_aggregates_in = "WHERE";
     if (select->where) TRY(clauses->where = bind_condition(b, select->where, "WHERE"));

@@ -69,7 +69,8 @@ static bool note_readings(const WindowUse *use, const Expr *expr) {
 const Expr *bind_over_aggregate(WindowUse *use, const AggregateForm *form, const Node *call) {
     Binder *b = use->binder;
     for (uint32_t i = 0; i < call->arg_count; i++)
-        TRY(node_is_interval(call->args[i]) || bind_expression(b, call->args[i]));
+        for (uint32_t part = 0; part < row_width(call->args[i]) && !node_is_interval(call->args[i]); part++)
+            TRY(bind_expression(b, row_value(call->args[i], part)));
     TRY(!call->call.filter || bind_expression(b, call->call.filter));
     for (uint32_t i = 0; i < call->call.order_count; i++) TRY(bind_expression(b, call->call.order[i].node));
     use->aggregate = form;

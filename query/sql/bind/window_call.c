@@ -162,8 +162,7 @@ static bool check_use(Binder *b, const Node *call, WindowFunction function) {
         error_suggest(err, &suggestion);
         return false;
     }
-    return !call->call.ignore_nulls || window_reads_value(function) ||
-           error_set(err, ERR_INVALID, "function \"%.*s\" cannot take IGNORE NULLS", BYTES_SHOWN(call->call.name));
+    return true;
 }
 
 /* Over an ordered window, a plain first(x) or last(x) follows that order rather than the table's time. */
@@ -183,6 +182,9 @@ const Expr *bind_window_call(Binder *b, const Node *node) {
     b->window_use = &use;
     bool bound = bind_window_spec(&use);
     if (bound) function = in_window_order(&use, call, function);
+    if (bound && call->call.ignore_nulls && !window_reads_value(function))
+        bound = error_set(b->terms.err, ERR_INVALID, "function \"%.*s\" cannot take IGNORE NULLS",
+                          BYTES_SHOWN(call->call.name));
     const Expr *result = !bound ? NULL
                          : function == WINDOW_AGGREGATE
                              ? bind_over_aggregate(&use, aggregate_find(call->call.name), call)

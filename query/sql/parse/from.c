@@ -60,7 +60,8 @@ static bool parse_table(Parser *p, FromItem *item) {
     static const char load_first[] = "load the file with \"varve ingest\"; a table's name takes double quotes or none";
     if (p->token.kind == TOKEN_STRING) return parser_refuse(p, "querying a file in place", load_first);
     TRY(parse_table_name(p, &item->table));
-    if (p->token.kind == '(') return parser_refuse(p, "a table function", NULL);
+    if (p->token.kind == '(')
+        return parser_refuse(p, "a table function", "FROM takes only UNNEST(array) and generate_series(first, last)");
     NamedQuery *named = find_named_query(p, &item->table);
     if (!named) return true;
     item->kind = FROM_QUERY;
@@ -134,7 +135,9 @@ static FromItem *parse_source(Parser *p, uint32_t *count) {
     TRY(item && parser_check_count(p, (*count)++, SQL_MAX_TABLES, "FROM") && parser_count_source(p));
     if (ascii_is_word(p->token.text, "lateral")) {
         Token next = parser_after(p, &p->token);
-        if ((item->lateral = next.kind == '(' || ascii_is_word(next.text, "unnest"))) parser_advance(p);
+        if ((item->lateral =
+                 next.kind == '(' || ascii_is_word(next.text, "unnest") || ascii_is_word(next.text, "generate_series")))
+            parser_advance(p);
     }
     if (parser_accept(p, '('))
         TRY(item = parse_nested(p, item, count));

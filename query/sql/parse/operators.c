@@ -210,10 +210,8 @@ static const Node *parse_postfix(Parser *p, const Node *left) {
     }
     if (parser_accept(p, '[')) return parse_subscript(p, left, offset);
     parser_advance(p);
-    if (left->kind == NODE_LITERAL && left->value.type.id == TYPE_VARCHAR && parser_accept_word(p, KW_INTERVAL))
-        return parse_interval_text(p, left->value.text, (Bytes){0}, left->offset);
     Node *node = over(p, node_make(p, NODE_CAST, offset), left);
-    return node && parse_type(p, &node->cast.type) ? node : NULL;
+    return node && parse_cast_type(p, node) ? node : NULL;
 }
 
 static const Node *parse_prefix(Parser *p) {

@@ -59,8 +59,8 @@ MUST_USE const Node *parse_operand(Parser *p);
 MUST_USE bool parse_arguments(Parser *p, Node *node);
 /* A literal, a name, a call or anything in parentheses. */
 MUST_USE const Node *parse_primary(Parser *p);
-/* Makes an interval of a string, which `unit` may follow. */
-MUST_USE const Node *parse_interval_text(Parser *p, Bytes text, Bytes unit, uint32_t offset);
+/* The type of a NODE_CAST, which INTERVAL turns into a NODE_TO_INTERVAL. */
+MUST_USE bool parse_cast_type(Parser *p, Node *cast);
 /* Any query. */
 MUST_USE const Select *parse_select(Parser *p);
 /* What follows the word ALTER. */

@@ -58,11 +58,15 @@ static const Node *parse_case(Parser *p) {
     return parser_expect_word(p, KW_END) ? node : NULL;
 }
 
-const Node *parse_interval_text(Parser *p, Bytes text, Bytes unit, uint32_t offset) {
+bool interval_unreadable(Bytes text, Error *err) {
+    error_set(err, ERR_DATA, "cannot read \"%.*s\" as an interval", BYTES_SHOWN(text));
+    return error_hint(err, "write INTERVAL '90 minutes', INTERVAL '1 day 2 hours' or INTERVAL 3 DAY");
+}
+
+static const Node *parse_interval_text(Parser *p, Bytes text, Bytes unit, uint32_t offset) {
     Node *node = node_make(p, NODE_INTERVAL, offset);
     if (!node || interval_parse(text, unit, &node->interval)) return node;
-    error_set(p->err, ERR_DATA, "cannot read \"%.*s\" as an interval", BYTES_SHOWN(text));
-    error_hint(p->err, "write INTERVAL '90 minutes', INTERVAL '1 day 2 hours' or INTERVAL 3 DAY");
+    interval_unreadable(text, p->err);
     return parser_fail_at(p, offset);
 }
 
@@ -95,11 +99,17 @@ static const Node *parse_array(Parser *p, uint32_t offset) {
     return parser_expect(p, ']') ? node : NULL;
 }
 
+bool parse_cast_type(Parser *p, Node *cast) {
+    if (cast->cast.lenient || !parser_accept_word(p, KW_INTERVAL)) return parse_type(p, &cast->cast.type);
+    cast->kind = NODE_TO_INTERVAL;
+    return true;
+}
+
 static const Node *parse_cast(Parser *p, bool lenient, uint32_t offset) {
     Node *node = node_make(p, NODE_CAST, offset);
     TRY(node && node_add(p, node, parse_expression(p)) && parser_expect_word(p, KW_AS));
     node->cast.lenient = lenient;
-    return parse_type(p, &node->cast.type) && parser_expect(p, ')') ? node : NULL;
+    return parse_cast_type(p, node) && parser_expect(p, ')') ? node : NULL;
 }
 
 static const Node *parse_date_call(Parser *p, uint32_t offset) {
@@ -282,7 +292,8 @@ static const Node *parse_call(Parser *p, Bytes name, Keyword function, uint32_t 
     TRY(parser_expect(p, ')') && parse_within_group(p, node));
     if (p->token.keyword == KW_FILTER && parser_after(p, &p->token).kind == '(') {
         parser_advance(p);
-        TRY(parser_expect(p, '(') && parser_expect_word(p, KW_WHERE));
+        TRY(parser_expect(p, '('));
+        parser_accept_word(p, KW_WHERE);
         TRY((node->call.filter = parse_expression(p)) && parser_expect(p, ')'));
         node->depth = MAX(node->depth, node->call.filter->depth + 1);
     }

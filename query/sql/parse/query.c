@@ -153,6 +153,8 @@ const Select *parse_select(Parser *p) {
     NamedQuery *outer = p->named;
     TRY(parser_descend(p));
     if (parser_accept_word(p, KW_WITH)) TRY(parse_with(p));
+    if (p->named != outer && ascii_is_word(p->token.text, "insert"))
+        return parser_refuse(p, "WITH before INSERT", "write INSERT INTO t WITH ... SELECT ...");
     const Select *select = parse_query_body(p);
     for (; p->named != outer; p->named = p->named->previous) p->named->owner = select;
     p->subquery_depth--;

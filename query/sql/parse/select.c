@@ -11,13 +11,29 @@ bool parse_alias(Parser *p, Name *alias) {
     return (!is_word && p->token.kind != TOKEN_QUOTED_NAME) || parse_name(p, 0, "an alias", alias);
 }
 
+/* DuckDB's EXCLUDE, and BigQuery's EXCEPT. */
+static bool parse_excluded(Parser *p, SelectItem *item) {
+    bool is_except = p->token.keyword == KW_EXCEPT && parser_after(p, &p->token).kind == '(';
+    if (!(is_except ? parser_accept_word(p, KW_EXCEPT) : parser_accept_text(p, "exclude"))) return true;
+    bool is_list = parser_accept(p, '(');
+    Node *names = node_make(p, NODE_ROW, parser_offset(p));
+    TRY(item->excluded = names);
+    do {
+        Node *column = node_make(p, NODE_COLUMN, parser_offset(p));
+        Name first;
+        TRY(column && parse_name(p, WORD_RESERVED, "a column name", &first) &&
+            parse_dotted_name(p, first, &column->name, NULL) && node_add(p, names, column));
+    } while (is_list && parser_accept(p, ','));
+    return !is_list || parser_expect(p, ')');
+}
+
 static bool parse_item(Parser *p, SelectItem *item) {
     const char *start = p->token.text.data;
     uint32_t offset = parser_offset(p);
     *item = (SelectItem){0};
     TRY(item->node = parser_accept(p, '*') ? node_make(p, NODE_STAR, offset) : parse_expression(p));
     item->text = (Bytes){start, (size_t)(p->previous_end - start)};
-    if (item->node->kind == NODE_STAR) return true;
+    if (item->node->kind == NODE_STAR) return parse_excluded(p, item);
     Name alias;
     TRY(parse_alias(p, &alias));
     item->alias = alias.text;

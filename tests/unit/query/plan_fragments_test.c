@@ -109,12 +109,18 @@ static Bytes to_wire(Fixture *f, const Plan *plan) {
     return (Bytes){fixture_text(f, &out), size};
 }
 
+/* A fragment ends at the exchanges inside it, so only the lowest is read back whole. */
+static const Plan *last_exchange(const Plan *plan) {
+    const Plan *below = plan->input ? last_exchange(plan->input) : NULL;
+    return below || plan->kind != PLAN_EXCHANGE ? below : plan;
+}
+
 static void fragments_read_back_the_same(void **state) {
     Fixture *f = *state;
     for (size_t i = 0; i < COUNT_OF(queries) * 2; i++) {
-        const Plan *gather = i % 2 ? plan_make(PLAN_EXCHANGE, fixture_plan(f, queries[i / 2]), &f->arena, &f->err)
-                                   : split(f, queries[i / 2]);
-        while (gather->kind != PLAN_EXCHANGE) gather = gather->input;
+        const Plan *gather =
+            last_exchange(i % 2 ? plan_make(PLAN_EXCHANGE, fixture_plan(f, queries[i / 2]), &f->arena, &f->err)
+                                : split(f, queries[i / 2]));
         Bytes wire = to_wire(f, gather->input);
         WireReader in = {wire};
         const Plan *read = plan_read(&in, &f->arena, &f->err);
