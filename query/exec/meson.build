@@ -57,6 +57,7 @@ sources += files(
   'union.c',
   'unnest.c',
   'window/aggregates.c',
+  'window/calls.c',
   'window/chunk.c',
   'window/fold.c',
   'window/frames.c',

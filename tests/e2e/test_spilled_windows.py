@@ -77,6 +77,12 @@ def test_a_total_is_rounded_alike_for_all_rows(server):
     assert server.rows(sql, memory=MEMORY, shorten_windows=False)[0][0] == 1
 
 
+def test_rows_without_columns_are_set_aside(server):
+    rows = "SELECT count(*) OVER () AS total, ntile(3) OVER () AS third FROM t a, (VALUES 1, 2, 3, 4, 5, 6) b"
+    sql = f"SELECT min(total), max(total), sum(third) FROM ({rows})"
+    assert server.rows(sql) == server.rows(sql, memory="1MiB") == [(6 * ROWS, 6 * ROWS, 12 * ROWS)]
+
+
 def test_many_partitions_spill(server):
     check_spilled(server, digest(RUNNING, "PARTITION BY name"))
 

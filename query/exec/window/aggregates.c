@@ -178,8 +178,9 @@ bool aggregate_frames(const Chunk *chunk, const WindowCall *call, const Frames *
                      .ahead = ahead && ahead->count ? ahead : NULL};
     if (has_total) series.frames.pieces->ends = series.frames.pieces->starts;
     Passing passing;
-    TRY(choose_values(&series, &call->frame, &passing) && place_frames(&series, passing) &&
-        vector_make(out, aggregate->type, frames->count, chunk->arena, chunk->err) && compute(&series, call, out));
+    TRY(choose_values(&series, &call->frame, &passing) && place_frames(&series, passing));
+    if (has_total) series.count = 0;
+    TRY(vector_make(out, aggregate->type, frames->count, chunk->arena, chunk->err) && compute(&series, call, out));
     if (remembers) memory->count = (series.drop_continues ? memory->count : 0) + series.drop_end - series.drop_start;
     for (uint32_t i = 0; aggregate->kind != AGGREGATE_COUNT && i < frames->count; i++)
         if (!series.sizes[i]) TRY(vector_set_null(out, i, frames->count, chunk->arena, chunk->err));

@@ -43,19 +43,62 @@ static bool find_peers(Chunk *chunk, uint8_t *flags) {
     return true;
 }
 
-bool chunk_find_partitions(Chunk *chunk) {
+static bool same_partition(const Plan *plan, const Vector *columns, uint32_t row, uint32_t other_row) {
+    for (uint32_t i = 0; i < window_partition_count(plan); i++) {
+        const Vector *key = &columns[plan->exprs[i]->column];
+        Value own = vector_get(key, row), other = vector_get(key, other_row);
+        TRY(own.null == other.null && (own.null || !value_compare(&own, &other)));
+    }
+    return true;
+}
+
+uint32_t partition_end(const Plan *plan, const Vector *columns, uint32_t count, uint32_t row) {
+    uint32_t low = row + 1, high = count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (!same_partition(plan, columns, row, middle))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* Long partitions are found by searching, which reads few of their keys. Returns the first row that is left. */
+static uint32_t find_long_partitions(Chunk *chunk, uint8_t *flags) {
+    enum { LONG_ROWS = 256 };
+    uint32_t start = 0, count = chunk->count, *starts = chunk->starts, *ends = chunk->ends;
+    for (uint32_t short_ones = 0, end; start < count && short_ones < 2; start = end) {
+        end = partition_end(chunk->plan, chunk->columns, count, start);
+        short_ones += end - start < LONG_ROWS;
+        flags[start] = 1;
+        for (size_t i = start; i < end; i++) starts[i] = start;
+        for (size_t i = start; i < end; i++) ends[i] = end;
+    }
+    return start;
+}
+
+static void find_short_partitions(Chunk *chunk, uint32_t first, uint8_t *flags) {
     const Plan *plan = chunk->plan;
+    uint32_t count = chunk->count, *starts = chunk->starts, *ends = chunk->ends;
+    flags[first] = 1;
+    for (uint32_t i = 0; i < window_partition_count(plan); i++) {
+        Vector key = vector_slice(&chunk->columns[plan->exprs[i]->column], first);
+        flag_changes(&key, count - first, flags + first);
+    }
+    for (uint32_t i = first, start = first; i < count; i++) starts[i] = start = flags[i] ? i : start;
+    for (uint32_t i = count, end = count; i-- > first; end = flags[i] ? i : end) ends[i] = end;
+}
+
+bool chunk_find_partitions(Chunk *chunk) {
     uint32_t count = chunk->count;
     uint8_t *flags = arena_zalloc(chunk->arena, count, chunk->err);
     uint32_t *starts = ARENA_ARRAY(chunk->arena, uint32_t, 2 * (size_t)count, chunk->err);
     TRY(flags && (chunk->starts = starts));
-    uint32_t *ends = chunk->ends = starts + count;
-    flags[0] = 1;
-    for (uint32_t i = 0; i < window_partition_count(plan); i++)
-        flag_changes(&chunk->columns[plan->exprs[i]->column], count, flags);
-    for (uint32_t i = 0, start = 0; i < count; i++) starts[i] = start = flags[i] ? i : start;
-    for (uint32_t i = count, end = count; i--; end = flags[i] ? i : end) ends[i] = end;
-    return !reads_peers(plan->window) || find_peers(chunk, flags);
+    chunk->ends = starts + count;
+    uint32_t left = find_long_partitions(chunk, flags);
+    if (left < count) find_short_partitions(chunk, left, flags);
+    return !reads_peers(chunk->plan->window) || find_peers(chunk, flags);
 }
 
 Dropped chunk_dropped(const Chunk *chunk) {

@@ -11,9 +11,22 @@
 
 /* What was dropped of the partition of row 0. */
 typedef struct {
-    uint64_t rows, groups; /* The group of row 0 is not passing. */
+    uint64_t rows, groups; /* The group of row 0 is not among them. */
     uint64_t peers;        /* Among those rows, of row 0. */
 } Dropped;
+
+/* What a call knows of the rows that an unbounded edge reaches outside the chunk: those dropped, or those ahead. */
+typedef struct {
+    uint64_t count; /* Of those that count. */
+    Value value;    /* Its text is in `bytes`. */
+    Buffer bytes;   /* Or else an accumulator's state. */
+} Memory;
+
+/* Whether the call must be told of the rows after a chunk, to give any result before its partition ends. */
+INLINE bool looks_ahead(const WindowCall *call) {
+    return window_reads_frame(call->function) && call->function != WINDOW_NTH_VALUE &&
+           call->frame.end.kind == EDGE_UNBOUNDED;
+}
 
 typedef struct {
     const Plan *plan;
@@ -24,6 +37,8 @@ typedef struct {
     uint32_t count, first, end, kept;
     Dropped dropped;
     uint64_t only_partition; /* The size of the partition, if there is only one and that is known; otherwise 0. */
+    /* If the chunk is of a partition that was set aside: for each call that looks ahead, the rows after the chunk. */
+    const Memory *const *aheads;
 
     uint32_t *starts, *ends; /* Of each row's partition. */
     /* Each row's group of peers, and where each group starts, with `count` last. NULL if no call asks. */
@@ -43,6 +58,8 @@ typedef struct {
 } Passing;
 
 /* chunk.c */
+/* Where the row's partition ends, among `count` rows in order. */
+uint32_t partition_end(const Plan *plan, const Vector *columns, uint32_t count, uint32_t row);
 MUST_USE bool chunk_find_partitions(Chunk *chunk);
 /* What will have been dropped when the row `kept` is the first. */
 Dropped chunk_dropped(const Chunk *chunk);
@@ -80,20 +97,13 @@ uint32_t open_frame_settled(const Chunk *chunk, const WindowFrame *frame, Ranges
 MUST_USE bool frame_needs(const Chunk *chunk, const WindowFrame *frame, Ranges edges, uint32_t row, uint32_t *needed);
 MUST_USE bool frames_make(const Chunk *chunk, const WindowFrame *frame, Ranges edges, Frames *frames);
 
-/* What a call knows of the rows that an unbounded edge reaches outside the chunk: those dropped, or those ahead. */
-typedef struct {
-    uint64_t count; /* Of those that count. */
-    Value value;    /* Its text is in `bytes`. */
-    Buffer bytes;   /* Or else an accumulator's state. */
-} Memory;
-
 Memory memory_make(const Plan *plan, uint32_t call, Budget *budget);
 MUST_USE bool memory_keep(Memory *memory, Value value, Error *err);
 /* A copy that lasts as long as the chunk. */
 MUST_USE bool memory_recall(const Memory *memory, const Chunk *chunk, Value *value);
 
 /* Each of these gives a call's values for the rows from `first` to `end`, and brings its memory up to `kept`.
- * `ahead` stands for the rows after the chunk, which then has one partition; it is NULL if they do not count.
+ * `ahead` is the call's among the chunk's `aheads`, or NULL.
  * A `prepend` adds all of a chunk's rows to such a Memory of those that follow them. */
 /* ranks.c */
 uint32_t rank_settled(const Chunk *chunk, const WindowCall *call);
@@ -119,3 +129,13 @@ MUST_USE bool aggregate_frames(const Chunk *chunk, const WindowCall *call, const
 MUST_USE bool aggregate_prepend(const Chunk *chunk, const WindowCall *call, Memory *ahead);
 /* ERR_DATA for the n of NTILE or NTH_VALUE. Returns false. */
 bool amount_too_small(const WindowCall *call, Error *err);
+
+/* calls.c */
+/* Whether a partition gives no row before its end is known, but need not be in memory at once. */
+bool calls_wait_for_ends(const Plan *plan, bool knows_size);
+/* The frame_edges of each call that has a frame. */
+MUST_USE Ranges *calls_find_edges(const Chunk *chunk);
+/* Sets `end` and `kept`, for a chunk whose last partition may go on. */
+MUST_USE bool calls_settle(Chunk *chunk, const Ranges *edges);
+/* `memories` and `results` have a place for each call. */
+MUST_USE bool calls_compute(const Chunk *chunk, const Ranges *edges, Memory *memories, Vector *results);

@@ -77,6 +77,7 @@ uint32_t frame_settled(const Chunk *chunk, Ranges edges) {
 
 uint32_t open_frame_settled(const Chunk *chunk, const WindowFrame *frame, Ranges edges, uint32_t horizon) {
     uint32_t row = MAX(chunk->first, last_partition(chunk));
+    if (frame->start.kind == EDGE_UNBOUNDED && frame->exclusion < EXCLUDE_GROUP) return MAX(row, horizon);
     while (row < horizon && edges.starts[row] <= horizon &&
            (frame->exclusion < EXCLUDE_GROUP || peers_end(chunk, row) <= horizon))
         row++;
@@ -118,6 +119,28 @@ static void cut_frame(const Chunk *chunk, FrameExclusion exclusion, uint32_t row
     pieces[1].ends[at] = row + (row >= start && row < end);
 }
 
+static void list_frames(const Chunk *chunk, FrameExclusion exclusion, Ranges edges, Frames *frames) {
+    Ranges whole = frames->pieces[0];
+    for (uint32_t row = chunk->first, last_start = 0, last_end = 0; row < chunk->end; row++) {
+        uint32_t start = edges.starts[row], end = MAX(start, edges.ends[row]);
+        bool is_new = row == chunk->first || row == chunk->starts[row] || start != last_start || end != last_end;
+        whole.starts[frames->count] = last_start = start;
+        whole.ends[frames->count] = last_end = end;
+        if (exclusion) cut_frame(chunk, exclusion, row, frames);
+        frames->count += is_new || exclusion;
+        frames->of_rows[row - chunk->first] = frames->count - 1;
+    }
+}
+
+static void list_partitions(const Chunk *chunk, Frames *frames) {
+    for (uint32_t row = chunk->first; row < chunk->end; row = chunk->ends[row]) {
+        uint32_t frame = frames->count++, *of_rows = frames->of_rows + (row - chunk->first);
+        frames->pieces->starts[frame] = chunk->starts[row];
+        frames->pieces->ends[frame] = chunk->ends[row];
+        for (size_t i = 0, count = MIN(chunk->ends[row], chunk->end) - row; i < count; i++) of_rows[i] = frame;
+    }
+}
+
 bool frames_make(const Chunk *chunk, const WindowFrame *frame, Ranges edges, Frames *frames) {
     size_t rows = chunk->end - chunk->first;
     *frames = (Frames){.piece_count = !frame->exclusion ? 1 : frame->exclusion == EXCLUDE_TIES ? 3 : 2};
@@ -125,16 +148,10 @@ bool frames_make(const Chunk *chunk, const WindowFrame *frame, Ranges edges, Fra
     TRY(frames->of_rows = space);
     for (size_t i = 0; i < frames->piece_count; i++)
         frames->pieces[i] = (Ranges){space + rows * (1 + 2 * i), space + rows * (2 + 2 * i)};
-    Ranges whole = frames->pieces[0];
-    for (uint32_t row = chunk->first, last_start = 0, last_end = 0; row < chunk->end; row++) {
-        uint32_t start = edges.starts[row], end = MAX(start, edges.ends[row]);
-        bool is_new = row == chunk->first || row == chunk->starts[row] || start != last_start || end != last_end;
-        whole.starts[frames->count] = last_start = start;
-        whole.ends[frames->count] = last_end = end;
-        if (frame->exclusion) cut_frame(chunk, frame->exclusion, row, frames);
-        frames->count += is_new || frame->exclusion;
-        space[row - chunk->first] = frames->count - 1;
-    }
+    if (frame_is_partition(frame))
+        list_partitions(chunk, frames);
+    else
+        list_frames(chunk, frame->exclusion, edges, frames);
     if (frame->start.kind == EDGE_UNBOUNDED && continues(chunk, chunk->first))
         frames->reaching_back = space[MIN(chunk->ends[0], chunk->end) - 1 - chunk->first] + 1;
     return true;

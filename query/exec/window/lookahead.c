@@ -13,6 +13,7 @@ void lookahead_clear(Lookahead *look) {
     buffer_release(&look->stores);
     arena_release(&look->arena);
     look->spilled = NULL;
+    look->aheads = NULL;
     look->row_count = 0;
 }
 
@@ -40,7 +41,7 @@ bool lookahead_add(Lookahead *look, Worker *worker, RowStore *store, Error *err)
     return true;
 }
 
-/* Sets the chunk's rows, and nothing else of it. */
+/* Sets only the chunk's `columns` and `count`. */
 static bool read_batch(const Lookahead *look, uint32_t number, Chunk *chunk) {
     Batch batch;
     if (!look->spilled)
@@ -93,7 +94,8 @@ bool lookahead_survey(Lookahead *look, Worker *worker, Error *err) {
     TRY(!look->spilled || spill_flush(look->spilled, worker, err));
     look->batch_count = look->spilled ? spill_size(look->spilled).batches : store_count(look);
     Memory *memories = ARENA_ARRAY(&look->arena, Memory, window->call_count, err);
-    TRY(memories && (look->from = ARENA_ZEROS(&look->arena, Memory *, window->call_count, err)));
+    TRY(memories && (look->aheads = ARENA_ZEROS(&look->arena, const Memory *, window->call_count, err)) &&
+        (look->from = ARENA_ZEROS(&look->arena, Memory *, window->call_count, err)));
     bool is_needed = false;
     for (uint32_t i = 0; i < window->call_count; i++) {
         if (!looks_ahead(&window->calls[i])) continue;
@@ -112,9 +114,8 @@ bool lookahead_take(Lookahead *look, uint32_t batch, RowStore *store, Error *err
     Chunk chunk = {.arena = &scratch, .err = err};
     TRY(read_batch(look, batch, &chunk) && row_store_append(store, chunk.columns, NULL, chunk.count, false, err));
     if (!look->spilled) row_store_release(&stores_of(look)[batch]);
+    const Windowing *window = look->plan->window;
+    for (uint32_t i = 0; i < window->call_count; i++)
+        if (look->from[i]) look->aheads[i] = &look->from[i][wants_total(&window->calls[i]) ? 0 : batch + 1];
     return true;
-}
-
-const Memory *lookahead_after(const Lookahead *look, uint32_t call, uint32_t batch) {
-    return &look->from[call][wants_total(&look->plan->window->calls[call]) ? 0 : batch + 1];
 }

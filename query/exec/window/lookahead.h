@@ -18,23 +18,16 @@ typedef struct {
     size_t held;
     SpillStream *spilled;
     uint64_t row_count;
-    uint32_t batch_count; /* Set by the survey. */
-    Memory **from;        /* For each call that looks ahead: of all the rows from each batch on. */
+    uint32_t batch_count;  /* Set by the survey. */
+    Memory **from;         /* For each call that looks ahead: of all the rows from each batch on. */
+    const Memory **aheads; /* As in Chunk. NULL until the survey. */
 } Lookahead;
-
-/* Whether the call must be told of the rows after a chunk, to give any result before its partition ends. */
-INLINE bool looks_ahead(const WindowCall *call) {
-    return window_reads_frame(call->function) && call->function != WINDOW_NTH_VALUE &&
-           call->frame.end.kind == EDGE_UNBOUNDED;
-}
 
 /* Takes the store, and leaves it empty. */
 MUST_USE bool lookahead_add(Lookahead *look, Worker *worker, RowStore *store, Error *err);
 /* Once the partition has ended. */
 MUST_USE bool lookahead_survey(Lookahead *look, Worker *worker, Error *err);
-/* Appends a batch to the store. Each can be taken once. */
+/* Appends a batch to the store, and sets `aheads` for a chunk that ends with it. Each can be taken once. */
 MUST_USE bool lookahead_take(Lookahead *look, uint32_t batch, RowStore *store, Error *err);
-/* What a call that looks ahead is told when its chunk ends with that batch. */
-const Memory *lookahead_after(const Lookahead *look, uint32_t call, uint32_t batch);
 /* It may then take another partition. */
 void lookahead_clear(Lookahead *look);

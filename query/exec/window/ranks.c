@@ -21,15 +21,19 @@ INLINE int64_t partition_size(const Chunk *chunk, uint32_t row) {
 
 static bool fill_buckets(const Chunk *chunk, const WindowCall *call, Vector *out) {
     Vector amounts;
-    TRY(chunk_read(chunk, window_operand(chunk->plan, call->amount), &amounts));
+    const Expr *amount = window_operand(chunk->plan, call->amount);
+    bool is_constant = amount->kind == EXPR_CONSTANT;
+    TRY(chunk_read(chunk, amount, &amounts));
     out->nulls = vector_slice(&amounts, chunk->first).nulls;
-    for (uint32_t row = chunk->first; row < chunk->end; row++) {
+    for (uint32_t row = chunk->first; row < chunk->end;) {
         int64_t buckets = vector_is_null(&amounts, row) ? 1 : amounts.integers[row];
         TRY(buckets > 0 || amount_too_small(call, chunk->err));
         int64_t size = partition_size(chunk, row), place = place_of(chunk, row, row);
         int64_t each = size / buckets, larger = size % buckets;
         bool in_larger = place < larger * (each + 1);
-        out->integers[row - chunk->first] = 1 + (in_larger ? place : place - larger) / (each + in_larger);
+        int64_t at = in_larger ? place : place - larger, width = each + in_larger, bucket = 1 + at / width;
+        uint32_t end = is_constant ? (uint32_t)MIN(row + width - at % width, (int64_t)chunk->end) : row + 1;
+        while (row < end) out->integers[row++ - chunk->first] = bucket;
     }
     return true;
 }

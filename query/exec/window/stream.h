@@ -14,5 +14,3 @@ MUST_USE bool window_stream_end(WindowStream *stream, Worker *worker, Error *err
 
 /* Appends the rows, with copies of their text. */
 MUST_USE bool store_rows(RowStore *store, const Rows *rows, Error *err);
-/* Where the row's partition ends, among rows in order. */
-uint32_t partition_end(const Plan *plan, const RowStore *store, uint32_t row);

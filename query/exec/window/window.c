@@ -5,10 +5,9 @@
 #include "query/exec/row_store.h"
 #include "query/exec/sort/sort.h"
 #include "query/exec/spill/spill.h"
+#include "query/exec/window/chunk.h"
 #include "query/exec/window/stream.h"
 #include "query/exec/window/top_ranks.h"
-
-#include "query/plan/window.h"
 
 enum {
     STRETCH_ROWS = 16 << 10,
@@ -74,7 +73,8 @@ static bool run_round(Windows *w, Error *err) {
     uint32_t count = w->round.count, share = DIVIDE_UP(count, w->stream_count);
     w->cuts[w->stretch_count = 0] = 0;
     for (uint32_t at = 0; at < count;)
-        w->cuts[++w->stretch_count] = at = partition_end(w->op.plan, &w->round, MIN(at + share, count) - 1);
+        w->cuts[++w->stretch_count] = at =
+            partition_end(w->op.plan, w->round.columns, count, MIN(at + share, count) - 1);
     TRY(pool_run(w->op.run->execution->pool, w->stretch_count, run_stretch, w, err));
     w->open = (w->open + w->stretch_count - 1) % w->stream_count;
     w->round.count = 0;
