@@ -461,8 +461,8 @@ MUST_USE bool check_names_differ(Binding *binding, const char *const *names, uin
 /* write.c */
 MUST_USE bool bind_insert(Binding *binding);
 MUST_USE bool bind_create_table_as(Binding *binding);
-/* A value of VALUES, which in an INSERT need share no type with the others if its column holds anything. */
-MUST_USE const Expr *adapt_inserted_value(Binder *b, uint32_t column, const Expr *value);
+/* A column of VALUES. In an INSERT each value goes to the table's column as it would alone. */
+MUST_USE bool adapt_inserted_values(Binder *b, uint32_t column, const Expr **values, uint32_t count);
 
 /* alter.c */
 MUST_USE bool bind_alter(Binding *binding);

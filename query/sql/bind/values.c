@@ -22,10 +22,10 @@ bool bind_values(Binder *b, Relation *relation) {
     for (uint32_t i = 0; i < width; i++) {
         const Expr **column = cells + (size_t)i * height;
         for (uint32_t row = 0; row < height; row++)
-            TRY(column[row] = adapt_inserted_value(b, i, bind_expression(b, row_value(select->rows[row], i))));
+            TRY(column[row] = bind_expression(b, row_value(select->rows[row], i)));
         char name[sizeof "column4294967295"];
         (void)snprintf(name, sizeof name, "column%u", i + 1);
-        TRY(terms_unify(t, "a column of VALUES", column, height) &&
+        TRY(adapt_inserted_values(b, i, column, height) && terms_unify(t, "a column of VALUES", column, height) &&
             (names[i] = arena_text(t->arena, bytes_of(name), t->err)));
         types[i] = column[0]->type;
     }

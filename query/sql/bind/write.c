@@ -183,13 +183,36 @@ bool bind_insert(Binding *binding) {
     return bind_layout(&target, NULL, target.source.schema->time_path);
 }
 
-const Expr *adapt_inserted_value(Binder *b, uint32_t column, const Expr *value) {
+/* Whether giving the values one type could change some of them: '007' beside 1, or a long integer beside a DOUBLE. */
+static bool would_convert_each_other(const Expr *const *values, uint32_t count, Type target) {
+    Type seen = TYPE(NULL);
+    bool differ = false, all_fit = true;
+    for (uint32_t i = 0; i < count; i++) {
+        Type type = values[i]->type;
+        if (type.id == TYPE_NULL) continue;
+        TRY(type.id != TYPE_ARRAY && type.id != TYPE_BINARY && !type_holds_anything(type));
+        differ |= seen.id != TYPE_NULL && !type_equal(seen, type);
+        all_fit &=
+            type_is_number(type) && type_is_number(target) && (type.id != TYPE_DOUBLE || target.id == TYPE_DOUBLE);
+        seen = type;
+    }
+    return differ && !all_fit;
+}
+
+bool adapt_inserted_values(Binder *b, uint32_t column, const Expr **values, uint32_t count) {
     const Binding *binding = b->binding;
-    if (!value || b->select != binding->statement->select || column >= binding->inserted_count) return value;
+    if (b->select != binding->statement->select || column >= binding->inserted_count) return true;
     const SchemaColumn *target = binding->inserted[column];
-    if (!type_holds_anything(target->type)) return value;
-    if (target->type.id == TYPE_JSON) value = as_written_json(&b->terms, value);
-    if (!(value = term_cast(&b->terms, value, target->type)))
-        error_context(b->terms.err, "column \"%.120s\"", target->name);
-    return value;
+    Type carrier = target->type;
+    /* Text and MIXED keep each value as it was, and storing converts them. */
+    if (!type_holds_anything(carrier)) {
+        if (!would_convert_each_other(values, count, carrier)) return true;
+        carrier = target->pinned.id != TYPE_NULL || type_is_time(carrier) ? TYPE(VARCHAR) : TYPE(MIXED);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        if (carrier.id == TYPE_JSON) values[i] = as_written_json(&b->terms, values[i]);
+        TRY((values[i] = term_cast(&b->terms, values[i], carrier)) ||
+            error_context(b->terms.err, "column \"%.120s\"", target->name));
+    }
+    return true;
 }
