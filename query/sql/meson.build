@@ -34,6 +34,7 @@ sources += files(
   'bind/interval.c',
   'bind/join_by_matches.c',
   'bind/joins.c',
+  'bind/json_match.c',
   'bind/limits.c',
   'bind/logic.c',
   'bind/named.c',

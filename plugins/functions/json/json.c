@@ -182,6 +182,11 @@ static const Function functions[] = {
      .args = {ARG_ANY, TYPE_VARCHAR}, .usage = "json_exists(json, path)",
      .doc = "Whether a path leads to anything, a JSON null included.",
      .example = {"json_exists('{\"a\": null}', '$.a')", "true"}},
+    {"json_match", FN_READS_JSON, .args = {ARG_ANY, TYPE_VARCHAR}, .aliases = {"jsonmatch"},
+     .usage = "json_match(json, filter)",
+     .doc = "Whether a document passes Pinot's filter, in which paths in double quotes are tested against constants. A "
+            "path with `*` takes `=`, `IN` and `IS [NOT] NULL`, and `AND` cannot join two. It uses no index.",
+     .example = {"json_match('{\"a\": [1, 2]}', '\"$.a[*]\" = 2')", "true"}},
     {"json_typeof", FN_LOOKS, kind, LOOKUP(TYPE_VARCHAR, TYPE_VARCHAR), .optional = 1, .aliases = {"jsonb_typeof"},
      .usage = "json_typeof(json[, path])", .doc = "One of object, array, string, number, boolean and null.",
      .example = {"json_typeof('[1]')", "array"}},

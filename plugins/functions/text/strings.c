@@ -274,7 +274,7 @@ static const Function functions[] = {
      .example = {"strpos('varve', 'rv')", "3"}},
     {"strpos", FN_PLAIN, position_from, .args = {TEXT, TEXT, TYPE_BIGINT}, TYPE_BIGINT},
     {"contains", FN_PLAIN, contains, .args = {TEXT, TEXT}, TYPE_BOOLEAN, .aliases = {"contains_string"},
-     .usage = "contains(text, part)", .doc = "Whether a part occurs in a text.",
+     .usage = "contains(text, part)", .doc = "Whether a part occurs in a text. Given an array, it is array_contains.",
      .example = {"contains('varve', 'arv')", "true"}},
     {"icontains_string", .expansion = "contains(lower($1), lower($2))", .args = {TEXT, TEXT},
      .usage = "icontains_string(text, part)", .doc = "The same, ignoring letter case.",

@@ -130,7 +130,8 @@ static const Function functions[] = {
     {"to_char", FN_CHECKED, format_numbers, .args = {TYPE_DECIMAL, TYPE_VARCHAR}, TYPE_VARCHAR},
     {"to_char", FN_CHECKED, format_numbers, .args = {TYPE_DOUBLE, TYPE_VARCHAR}, TYPE_VARCHAR},
     {"to_char", .args = {TYPE_MIXED, TYPE_VARCHAR}},
-    {"time_format", FN_CHECKED, in_java, FORMATTER, .usage = "time_format(time[, pattern[, zone]])",
+    {"time_format", FN_CHECKED, in_java, FORMATTER, .aliases = {"format_datetime"},
+     .usage = "time_format(time[, pattern[, zone]])",
      .doc = "Writes a time by a pattern of Joda's, as Druid does: yyyy yy MM MMM MMMM dd DDD EEE EEEE HH hh mm ss SSS "
             "SSSSSS a xxxx ww Z ZZ XXX, and text in single quotes. Without one, ISO 8601 in UTC.",
      .example = {"time_format(DATE '2026-05-07', 'yyyy-MM-dd HH:mm', 'Asia/Tokyo')", "2026-05-07 09:00"}},

@@ -145,6 +145,7 @@ const Expr *term_rewrite_call(Terms *t, const Function *function, const Expr **a
         {"time_bucket", time_bucket},
         {"date_time_convert", date_time_convert},
         {"json_extract_scalar", json_extract_scalar},
+        {"json_match", term_json_match},
         {"text_match", term_text_match},
         {"to_char", mixed_to_char},
         {"age", lone_interval},
@@ -163,6 +164,7 @@ Bytes function_for_types(Bytes name, const Expr *const *args, uint32_t count) {
         if (left == right || args[left]->type.id == TYPE_NULL) return BYTES("array_cat");
         return left ? BYTES("array_append") : BYTES("array_prepend");
     }
+    if (!strcmp(own, "contains") && left) return BYTES("array_contains");
     if (!strcmp(own, "array_contains") && left && right) return BYTES("array_contains_all");
     return ascii_is_word(name, "substring") && args[1]->type.id == TYPE_VARCHAR ? BYTES("regexp_substring") : name;
 }

@@ -108,6 +108,9 @@ bool term_refuse_interval(Terms *t);
 /* text_match.c */
 MUST_USE const Expr *term_text_match(Terms *t, const Expr **args, uint32_t count);
 
+/* json_match.c */
+MUST_USE const Expr *term_json_match(Terms *t, const Expr **args, uint32_t count);
+
 /* logic.c */
 /* As a BOOLEAN, or an error that names `user`. */
 MUST_USE const Expr *term_condition(Terms *t, const Expr *expr, const char *user);
