@@ -6,7 +6,8 @@
 extern const FunctionPack arithmetic_pack, math_pack, mixed_pack, string_pack, like_pack, regexp_pack, time_bucket_pack,
     time_part_pack, time_shift_pack, time_format_pack, array_pack, general_pack, ranked_row_pack, integer_pack,
     character_pack, time_span_pack, time_parse_pack, time_epoch_pack, array_editing_pack, array_set_pack, series_pack,
-    json_path_pack, url_pack, address_pack, encoding_pack, hash_pack, percentile_pack, count_pack, list_pack, pair_pack;
+    json_path_pack, url_pack, address_pack, encoding_pack, hash_pack, percentile_pack, count_pack, list_pack,
+    statistic_pack, funnel_pack;
 
 /* The flags of most functions: those that can fail on a value, and those that cannot. */
 enum { FN_CHECKED = FN_STRICT | FN_PURE, FN_PLAIN = FN_CHECKED | FN_TOTAL };

@@ -1,5 +1,6 @@
 #include "plugins/functions/ranked_row.h"
 
+#include "base/short_bytes.h"
 #include "base/text/sort_key.h"
 #include "plugins/functions/pack.h"
 
@@ -59,7 +60,7 @@ static bool rank_simple_rows(Call *call, Vector *out, Error *err) {
         uint64_t field_start = (uint64_t)(at - start);
         if (!vector_is_null(&values, row)) {
             *at++ = 1;
-            if (is_text) copy_bytes(at, values.texts[row].data, values.texts[row].size);
+            if (is_text) copy_short(at, values.texts[row]);
             if (!is_text) memcpy(at, &values.integers[row], sizeof(int64_t));
             at += is_text ? values.texts[row].size : sizeof(int64_t);
         }
@@ -86,8 +87,10 @@ Value ranked_row_field(Bytes packed, uint64_t index, Type type) {
     if (start >= end || end > packed.size || type.id == TYPE_NULL) return value_null(type);
     Bytes bytes = {packed.data + start + 1, end - start - 1};
     if (type_layout(type) == LAYOUT_TEXT) return (Value){.type = type, .text = bytes};
-    Value field = {.type = type, .wide = 0};
-    copy_bytes(&field.wide, bytes.data, MIN(bytes.size, sizeof field.wide));
+    if (bytes.size != fixed_size(type)) return value_null(type);
+    if (type.id != TYPE_DECIMAL) return (Value){.type = type, .integer = (int64_t)load64(bytes.data)};
+    Value field = {.type = type};
+    memcpy(&field.wide, bytes.data, sizeof field.wide);
     return field;
 }
 

@@ -5,37 +5,14 @@
 
 #include <pthread.h>
 
-const FunctionPack *const function_packs[] = {&arithmetic_pack,
-                                              &math_pack,
-                                              &integer_pack,
-                                              &mixed_pack,
-                                              &string_pack,
-                                              &character_pack,
-                                              &like_pack,
-                                              &regexp_pack,
-                                              &time_bucket_pack,
-                                              &time_part_pack,
-                                              &time_shift_pack,
-                                              &time_span_pack,
-                                              &time_format_pack,
-                                              &time_parse_pack,
-                                              &time_epoch_pack,
-                                              &array_pack,
-                                              &array_editing_pack,
-                                              &array_set_pack,
-                                              &series_pack,
-                                              &json_path_pack,
-                                              &url_pack,
-                                              &address_pack,
-                                              &encoding_pack,
-                                              &hash_pack,
-                                              &general_pack,
-                                              &ranked_row_pack,
-                                              &percentile_pack,
-                                              &count_pack,
-                                              &list_pack,
-                                              &pair_pack,
-                                              NULL};
+const FunctionPack *const function_packs[] = {&arithmetic_pack,    &math_pack,       &integer_pack,    &mixed_pack,
+                                              &string_pack,        &character_pack,  &like_pack,       &regexp_pack,
+                                              &time_bucket_pack,   &time_part_pack,  &time_shift_pack, &time_span_pack,
+                                              &time_format_pack,   &time_parse_pack, &time_epoch_pack, &array_pack,
+                                              &array_editing_pack, &array_set_pack,  &series_pack,     &json_path_pack,
+                                              &url_pack,           &address_pack,    &encoding_pack,   &hash_pack,
+                                              &general_pack,       &ranked_row_pack, &percentile_pack, &count_pack,
+                                              &list_pack,          &statistic_pack,  &funnel_pack,     NULL};
 
 typedef struct {
     Bytes name;

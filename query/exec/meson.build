@@ -12,6 +12,7 @@ sources += files(
   'aggregate/results.c',
   'aggregate/spilled_groups.c',
   'aggregate/summaries/comoments.c',
+  'aggregate/summaries/high_moments.c',
   'aggregate/summaries/key_file.c',
   'aggregate/summaries/list.c',
   'aggregate/summaries/pieces.c',

@@ -87,6 +87,8 @@ typedef enum {
     AGGREGATE_BIT_OR,
     AGGREGATE_BIT_XOR,
     /* Each of the rest gives a BINARY that plugins/functions/summaries/summary.h describes, and the next merges it. */
+    AGGREGATE_HIGH_MOMENTS, /* Of DOUBLE. */
+    AGGREGATE_MERGE_HIGH_MOMENTS,
     AGGREGATE_COMOMENTS, /* Of a BINARY that holds two doubles. */
     AGGREGATE_MERGE_COMOMENTS,
     AGGREGATE_TALLY, /* Of any type of 8 bytes. */

@@ -66,7 +66,9 @@ class Calls:
 
     def picked(self):
         x, end = self.column(), self.rng.choice(["min", "max"])
-        key = self.rng.choice(["id * 7919 % 1000003", "-id / 4", "CAST(id AS VARCHAR)", "CASE WHEN b0 THEN id END"])
+        key = self.rng.choice(
+            ["id", "id * 7919 % 1000003", "-id / 4", "CAST(id AS VARCHAR)", "CASE WHEN b0 THEN id END"]
+        )
         by = "earliest_by" if end == "min" else "latest_by"
         ordered = f"{self.rng.choice(['first', 'last', 'any_value'])}({x} {self.order()})@"
         return self.rng.choice(
@@ -91,6 +93,20 @@ class Calls:
         call = f"{self.rng.choice(REGRESSIONS)}({y}, {x})@"
         return call, f"nullif({call}, 'NaN'::DOUBLE)"
 
+    def shape(self):
+        # DuckDB's sums of powers cancel, so it is given small numbers, and asked only where they vary.
+        x = self.rng.choice(["id % 50", "id * id % 97", "i0 % 30"])
+        call = f"{self.rng.choice(['skewness', 'kurtosis', 'kurtosis_pop'])}({x})@"
+        return f"{call} + 10", f"CASE WHEN min({x})@ < max({x})@ THEN {call} + 10 END"
+
+    def joined(self):
+        x, order, place = self.column("VARCHAR", "BIGINT"), self.order(), self.rng.choice([1, 2, 5, 50])
+        part = f"CASE WHEN id % 5 > 1 THEN ARRAY[{x}, {x}] WHEN id % 5 = 1 THEN ARRAY[{x}] END"
+        return f"(array_concat_agg({part} {order})@)[{place}]", f"flatten(array_agg({part} {order})@)[{place}]"
+
+    def unordered_text(self):
+        return (f"length(string_agg({self.column('VARCHAR', 'BIGINT')}::VARCHAR, '; ')@)",) * 2
+
     def bits(self):
         return (f"bit_{self.rng.choice(['and', 'or', 'xor'])}({self.distinct()}{self.column('BIGINT')})@",) * 2
 
@@ -100,6 +116,7 @@ class Calls:
 
     def any(self):
         kinds = [self.percentile] * 4 + [self.mode, self.picked, self.picked, self.collected, self.collected]
+        kinds += [self.shape, self.joined, self.unordered_text]
         calls = self.rng.choice([*kinds, self.regression, self.bits, self.few_distinct])()
         condition = f" FILTER (WHERE {self.rng.choice(FILTERS)})" if self.rng.random() < 0.25 else ""
         return [call.replace("@", condition) for call in calls]

@@ -4,7 +4,7 @@ import itertools
 import math
 import random
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -59,6 +59,24 @@ def test_repeated_values_are_counted_rather_than_kept(server):
     assert exact == 1999 * 1000003
     assert math.isclose(near, 2_000_000, rel_tol=0.004)
     assert result.stats["peak_memory_bytes"] < 4_000_000 * 8 / 4
+
+
+def test_counts_of_texts_in_large_groups_follow_each_segments_dictionary(server):
+    parts = [[{"g": i % 2, "s": f"text {part + i * i % (40 + part)}"} for i in range(40_000)] for part in range(3)]
+    for part in parts:
+        server.push("t", part)
+    expected = [(Counter(row["s"] for part in parts for row in part if row["g"] == g),) for g in range(2)]
+    for options in WAYS:
+        assert server.rows("SELECT histogram(s) FROM t GROUP BY g ORDER BY g", **options) == expected
+
+
+def test_skewness_and_kurtosis_keep_their_digits_far_from_zero(server):
+    push_in_parts(server, [{"x": i * i % 101 // 3 * (i % 3)} for i in range(5_000)])
+    sql = "SELECT skewness({0}), kurtosis({0}), kurtosis_pop({0}) FROM t GROUP BY x % 2 ORDER BY x % 2"
+    near = server.rows(sql.format("x"))
+    for options in WAYS:
+        for far_row, near_row in zip(server.rows(sql.format("x + 1000000000"), **options), near, strict=True):
+            assert far_row == pytest.approx(near_row, rel=1e-6)
 
 
 @pytest.mark.parametrize("key", ["0", "a.i % 2", "a.i % 30", "a.i", "a.i * 100 + b.i % 100"])

@@ -4,20 +4,36 @@
 #include <math.h>
 #include <xxhash.h>
 
+/* A text tally has each value once, so it needs no sorting. */
+static bool most_frequent_text(Bytes summary, bool descending, Vector *out, uint32_t row, Error *err) {
+    Value best = {0}, value;
+    uint64_t most = 0, count, total = 0;
+    WireReader in = {summary};
+    for (size_t i = 0; in.rest.size; i++) {
+        Bytes text;
+        TRY(patience_lasts(i, err) && text_tally_take(&in, &text, &count, &total, err) &&
+            text_tally_value(text, out->type, &value, err));
+        if (count < most || (count == most && (value_compare(&value, &best) > 0) != descending)) continue;
+        best = value;
+        most = count;
+    }
+    if (most) vector_set(out, row, &best);
+    return most || summary_malformed(err);
+}
+
 /* Of values that are equally frequent, the first in the order that the third argument says is descending or not. */
 BY_SUMMARY(most_frequent) {
+    bool descending = INTEGER_ARG(2);
+    if (is_tallied_as_text(out->type)) return most_frequent_text(TEXT_ARG(0), descending, out, row, err);
     SortedTally tally;
     TRY(tally_sort(TEXT_ARG(0), out->type, work, &tally, err) && (tally.count || summary_malformed(err)));
     uint32_t best = 0;
-    for (uint32_t i = 1; i < tally.count; i++)
-        if (tally.counts[i] + (INTEGER_ARG(2) != 0) > tally.counts[best]) best = i;
+    for (uint32_t i = 1; i < tally.count; i++) {
+        TRY(patience_lasts(i, err));
+        if (tally.counts[i] + descending > tally.counts[best]) best = i;
+    }
     Value value = vector_get(&tally.values, best);
     vector_set(out, row, &value);
-    return true;
-}
-
-static bool resolve_to_second(Signature *signature, Error *err) {
-    signature->result = signature->args[1];
     return true;
 }
 
@@ -35,6 +51,7 @@ BY_SUMMARY(counts_by_value) {
         json_put_string(object, buffer_bytes(&name));
         buffer_char(object, ':');
         json_put_canonical(object, &count);
+        TRY(patience_lasts(i, err) && result_fits(object, "an object", err));
     }
     buffer_char(object, '}');
     return buffer_check(&name, err) && give_buffer(call, out, row, object, err);
@@ -52,7 +69,7 @@ BY_SUMMARY(counts_by_bin) {
         Value count = value_bigint(found ? (int64_t)tally.counts[entry] : 0);
         TRY(array_put_value(array, &count, err));
     }
-    return give_array(call, out, row, array, err);
+    return patience_outlasts(array->size, err) && give_array(call, out, row, array, err);
 }
 
 static bool resolve_to_counts(Signature *signature, Error *err) {
@@ -79,7 +96,7 @@ BY_ROW(count_entries) {
     uint64_t count, total = 0;
     out->integers[row] = 0;
     for (WireReader in = {TEXT_ARG(0)}; in.rest.size; out->integers[row]++)
-        TRY(text_tally_take(&in, &text, &count, &total, err));
+        TRY(patience_lasts((size_t)out->integers[row], err) && text_tally_take(&in, &text, &count, &total, err));
     return true;
 }
 

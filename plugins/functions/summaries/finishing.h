@@ -17,18 +17,30 @@ INLINE bool finish_summaries(bool (*finish)(Call *, uint32_t, Arena *, Vector *,
                              Error *err) {
     AUTO(arena_release) Arena work = arena_make(call->scratch->budget);
     for (uint32_t row = 0; row < call->row_count; row++) {
-        TRY(vector_is_null(&call->args[0], row) ? give_null(call, out, row, err) : finish(call, row, &work, out, err));
+        if (vector_is_null(&call->args[0], row))
+            TRY(give_null(call, out, row, err));
+        else
+            TRY(finish(call, row, &work, out, err) && patience_outlasts(TEXT_ARG(0).size, err));
         arena_reset(&work);
     }
     return true;
 }
 
-/* Stops as soon as it is too long to be a result. */
+/* Stops a result as soon as it is too long. */
+MUST_USE INLINE bool result_fits(const Buffer *result, const char *what, Error *err) {
+    return LIKELY(result->size <= TEXT_RESULT_LIMIT) ||
+           error_set(err, ERR_LIMIT, "an aggregate cannot make %s of more than %d MiB", what, TEXT_RESULT_LIMIT >> 20);
+}
+
 MUST_USE INLINE bool array_put_value(Buffer *array, const Value *value, Error *err) {
     array_next(array);
     json_put_canonical(array, value);
-    return array->size <= TEXT_RESULT_LIMIT ||
-           error_set(err, ERR_LIMIT, "an aggregate cannot make an array of more than %d MiB", TEXT_RESULT_LIMIT >> 20);
+    return result_fits(array, "an array", err);
+}
+
+MUST_USE static inline bool resolve_to_second(Signature *signature, Error *err) {
+    signature->result = signature->args[1];
+    return true;
 }
 
 INLINE Type array_or_json_of(Type element) { return element.id == TYPE_ARRAY ? TYPE(JSON) : type_array_of(element); }

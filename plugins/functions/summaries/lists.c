@@ -1,27 +1,43 @@
 /* What is made of a list of ranked rows: an array or a text of their first fields. The third argument says whether to
  * sort them. */
-#include "base/sort.h"
 #include "plugins/functions/ranked_row.h"
 #include "plugins/functions/summaries/finishing.h"
 
-static bool read_items(const Call *call, uint32_t row, Arena *work, Vector *items, uint32_t *count, Error *err) {
-    Bytes rest = TEXT_ARG(0);
-    TRY(list_count(rest, count, err) && vector_make(items, TYPE(BINARY), *count, work, err));
-    for (uint32_t i = 0; i < *count; i++) items->texts[i] = list_take(&rest);
+typedef struct {
+    Bytes rest;
+    const Bytes *items; /* These two only when they are sorted. */
+    const uint32_t *order;
+    uint32_t count;
+} Items;
+
+static bool open_items(const Call *call, uint32_t row, Arena *work, Items *items, Error *err) {
+    *items = (Items){TEXT_ARG(0)};
+    TRY(list_count(items->rest, &items->count, err));
     if (!INTEGER_ARG(2)) return true;
-    uint32_t *order = ARENA_ARRAY(work, uint32_t, *count, err);
-    return order && sort_rows(&(SortColumn){*items}, 1, *count, work->budget, order, err) &&
-           vector_gather(items, order, *count, work, items, err);
+    SortColumn column = {0};
+    uint32_t *order = ARENA_ARRAY(work, uint32_t, items->count, err);
+    TRY(order && vector_make(&column.values, TYPE(BINARY), items->count, work, err));
+    for (uint32_t i = 0; i < items->count; i++) {
+        TRY(patience_lasts(i, err));
+        column.values.texts[i] = list_take(&items->rest);
+    }
+    items->items = column.values.texts;
+    items->order = order;
+    return sort_rows(&column, 1, items->count, work->budget, order, err);
+}
+
+/* For each `i` in turn. */
+INLINE Bytes take_item(Items *items, uint32_t i) {
+    return items->order ? items->items[items->order[i]] : list_take(&items->rest);
 }
 
 BY_SUMMARY(list_as_array) {
-    Vector items;
-    uint32_t count;
+    Items items;
     Buffer *array = call_buffer(call, err);
-    TRY(array && read_items(call, row, work, &items, &count, err));
-    for (uint32_t i = 0; i < count; i++) {
-        Value element = ranked_row_field(items.texts[i], 0, call->args[1].type);
-        TRY(array_put_value(array, &element, err));
+    TRY(array && open_items(call, row, work, &items, err));
+    for (uint32_t i = 0; i < items.count; i++) {
+        Value element = ranked_row_field(take_item(&items, i), 0, call->args[1].type);
+        TRY(patience_lasts(i, err) && array_put_value(array, &element, err));
     }
     return give_array(call, out, row, array, err);
 }
@@ -31,16 +47,33 @@ static bool resolve_to_array_of_second(Signature *signature, Error *err) {
     return true;
 }
 
-/* The second argument is the separator. */
+BY_SUMMARY(list_as_joined_array) {
+    Items items;
+    Buffer *array = call_buffer(call, err);
+    TRY(array && open_items(call, row, work, &items, err));
+    for (uint32_t i = 0; i < items.count; i++) {
+        Value part = ranked_row_field(take_item(&items, i), 0, out->type);
+        if (!part.null && part.text.size > 2) array_put(array, (Bytes){part.text.data + 1, part.text.size - 2});
+        TRY(patience_lasts(i, err) && result_fits(array, "an array", err));
+    }
+    return give_array(call, out, row, array, err);
+}
+
+/* The second argument is the separator. Items that are not to be sorted are plain text. */
 BY_SUMMARY(list_as_text) {
-    Vector items;
-    uint32_t count;
+    Items items;
     Buffer *text = call_buffer(call, err);
-    TRY(text && read_items(call, row, work, &items, &count, err));
-    for (uint32_t i = 0; i < count && text->size <= TEXT_RESULT_LIMIT; i++) {
-        Value piece = ranked_row_field(items.texts[i], 0, TYPE(VARCHAR));
-        if (i && has_argument(call, 1, row)) buffer_append(text, TEXT_ARG(1).data, TEXT_ARG(1).size);
-        if (!piece.null) buffer_append(text, piece.text.data, piece.text.size);
+    TRY(text && open_items(call, row, work, &items, err));
+    Bytes separator = has_argument(call, 1, row) ? TEXT_ARG(1) : (Bytes){0};
+    for (uint32_t i = 0; i < items.count; i++) {
+        Bytes piece = take_item(&items, i), before = {separator.data, i ? separator.size : 0};
+        if (items.order) {
+            Value field = ranked_row_field(piece, 0, TYPE(VARCHAR));
+            piece = field.null ? (Bytes){0} : field.text;
+        }
+        char *at = buffer_extend(text, before.size + piece.size);
+        if (at) copy_short(copy_short(at, before), piece);
+        TRY(patience_lasts(i, err) && result_fits(text, "a text", err));
     }
     return give_buffer(call, out, row, text, err);
 }
@@ -48,6 +81,8 @@ BY_SUMMARY(list_as_text) {
 static const Function functions[] = {
     {"list_as_array", FN_FINISHES, list_as_array, .makes_nulls = true, .args = {TYPE_BINARY, ARG_ANY, TYPE_BOOLEAN},
      .resolve = resolve_to_array_of_second},
+    {"list_as_joined_array", FN_FINISHES, list_as_joined_array, .makes_nulls = true,
+     .args = {TYPE_BINARY, TYPE_ARRAY, TYPE_BOOLEAN}, .resolve = resolve_to_second},
     {"list_as_text", FN_FINISHES, list_as_text, .makes_nulls = true, .args = {TYPE_BINARY, TYPE_VARCHAR, TYPE_BOOLEAN},
      TYPE_VARCHAR},
 };

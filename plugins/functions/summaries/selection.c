@@ -1,8 +1,6 @@
 /* Radix selection: count the keys in each of some buckets, then look only into the buckets that hold a wanted rank. */
 #include "plugins/functions/summaries/selection.h"
 
-#include "base/sort.h"
-
 enum { FEW_KEYS = 16, MOST_BUCKET_BITS = 12, KEYS_WORTH_NO_COPY = 1 << 16 };
 
 /* The keys from `low` to `low + span`, and the ranks that fall among them. */
@@ -29,19 +27,21 @@ static void select_among_few(const Part *part) {
     for (uint32_t i = 0; i < part->rank_count; i++) part->found[i] = sorted[part->ranks[i] - part->below];
 }
 
-static void tighten(Part *part) {
+static bool tighten(Part *part, Error *err) {
     uint64_t low = part->low, span = part->span, least = span, most = 0;
     if (part->counted_count) {
         least = (uint64_t)part->counted[0].key - low;
         most = (uint64_t)part->counted[part->counted_count - 1].key - low;
     }
     for (uint32_t i = 0; i < part->key_count; i++) {
+        TRY(patience_lasts(i, err));
         uint64_t offset = (uint64_t)key_at(part->keys, i) - low, inside = offset & -(uint64_t)(offset <= span);
         least = MIN(least, offset);
         most = MAX(most, inside);
     }
     part->low += least;
     part->span = most - least;
+    return true;
 }
 
 typedef struct {
@@ -100,6 +100,7 @@ static bool give_keys(const Part *whole, Buckets buckets, Part *parts, uint32_t 
     }
     const char *keys = whole->keys;
     for (uint32_t i = 0, end = any ? whole->key_count : 0; i < end; i++) {
+        TRY(patience_lasts(i, err));
         int64_t key = key_at(keys, i), **to = &next[bucket_of(buckets, key)];
         if (UNLIKELY(*to)) *(*to)++ = key;
     }
@@ -111,7 +112,7 @@ static bool select_in(Part *part, Arena *scratch, Error *err) {
         select_among_few(part);
         return true;
     }
-    if (part->span) tighten(part);
+    if (part->span) TRY(tighten(part, err));
     if (!part->span) {
         for (uint32_t i = 0; i < part->rank_count; i++) part->found[i] = (int64_t)part->low;
         return true;
@@ -123,21 +124,25 @@ static bool select_in(Part *part, Arena *scratch, Error *err) {
     Part *parts = ARENA_ARRAY(scratch, Part, part->rank_count, err);
     TRY(sizes && parts);
     const char *keys = part->keys;
-    for (uint32_t i = 0, end = part->key_count; i < end; i++) sizes[bucket_of(buckets, key_at(keys, i))]++;
+    for (uint32_t i = 0, end = part->key_count; i < end; i++) {
+        TRY(patience_lasts(i, err));
+        sizes[bucket_of(buckets, key_at(keys, i))]++;
+    }
     uint32_t count = divide(part, buckets, sizes, parts);
     if (buckets.shift) TRY(give_keys(part, buckets, parts, count, scratch, err));
-    for (uint32_t i = 0; i < count; i++) TRY(select_in(&parts[i], scratch, err));
+    for (uint32_t i = 0; i < count; i++)
+        TRY(select_in(&parts[i], scratch, err) && patience_outlasts(parts[i].key_count * sizeof(int64_t), err));
     return true;
 }
 
 static Counted *sort_counted(const Tally *tally, Arena *scratch, Error *err) {
     uint32_t count = tally->counted_count;
-    SortItem *items = ARENA_ARRAY(scratch, SortItem, 2 * (size_t)count, err);
-    Counted *sorted = ARENA_ARRAY(scratch, Counted, count, err);
-    TRY(items && sorted);
-    for (uint32_t i = 0; i < count; i++) items[i] = (SortItem){(uint64_t)(counted_at(tally, i).key ^ INT64_MIN), i};
-    sort_items(items, items + count, count);
-    for (uint32_t i = 0; i < count; i++) sorted[i] = counted_at(tally, items[i].row);
+    const SortItem *items = tally_order(tally, count, scratch, err);
+    Counted *sorted = items ? ARENA_ARRAY(scratch, Counted, count, err) : NULL;
+    for (uint32_t i = 0; sorted && i < count; i++) {
+        TRY(patience_lasts(i, err));
+        sorted[i] = counted_at(tally, items[i].row);
+    }
     return sorted;
 }
 

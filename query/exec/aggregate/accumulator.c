@@ -1,5 +1,6 @@
 #include "query/exec/aggregate/accumulator.h"
 
+#include "base/short_bytes.h"
 #include "base/text/number.h"
 #include "query/exec/aggregate/summaries/summaries.h"
 #include "query/exec/expression/comparison.h"
@@ -182,7 +183,7 @@ INLINE bool finish_extreme_wide(States states, Vector *out, int64_t flip) {
 /* ---- MIN and MAX of text. ---- */
 
 typedef struct {
-    char *data; /* NULL before the first value. It has room for `size` rounded up to a power of two. */
+    char *data; /* NULL before the first value. The 4 bytes before it say how much room it has. */
     uint32_t size;
     /* The best code seen from one sorted dictionary: no worse code needs its text fetched. */
     uint32_t code;
@@ -192,8 +193,24 @@ typedef struct {
 DEFINE_ACCESS(text, BestText)
 
 INLINE bool beats(Type type, Bytes text, BestText best, int64_t flip) {
-    int order = best.data ? text_compare(type, text, (Bytes){best.data, best.size}) : 0;
-    return !best.data || (flip ? order < 0 : order > 0);
+    if (!best.data) return true;
+    Bytes held = {best.data, best.size};
+    int order = type_sorts_by_bytes(type) ? compare_short(text, held) : text_compare(type, text, held);
+    return flip ? order < 0 : order > 0;
+}
+
+INLINE void prefetch_text(BestText best) {
+    if (!best.data) return;
+    __builtin_prefetch(best.data, 1);
+    __builtin_prefetch(best.data + best.size, 1);
+}
+
+static char *make_text_room(size_t size, Arena *arena, Error *err) {
+    size_t whole = (size_t)1 << bit_width(size + sizeof(uint32_t) - 1);
+    char *room = arena_alloc(arena, whole, err);
+    TRY(room);
+    store32(room, (uint32_t)(whole - sizeof(uint32_t)));
+    return room + sizeof(uint32_t);
 }
 
 INLINE bool update_extreme_text(States states, const Vector *values, Arena *arena, int64_t flip, Error *err) {
@@ -210,16 +227,20 @@ INLINE bool update_extreme_text(States states, const Vector *values, Arena *aren
         }
         places[count++] = i;
     }
-    Vector texts;
-    TRY(vector_gather(values, places, count, &scratch, &texts, err) && vector_flatten(&texts, count, &scratch, err));
+    Vector texts = *values;
+    TRY((!by_code || vector_gather(values, places, count, &scratch, &texts, err)) &&
+        vector_flatten(&texts, count, &scratch, err));
     for (uint32_t i = count; i--;) { /* Backwards, since by code the last of a group's rows is its best. */
+        enum { AHEAD = 16 };
+        if (i >= 2 * AHEAD) __builtin_prefetch(state_of(states, places[i - 2 * AHEAD]), 1);
+        if (i >= AHEAD) prefetch_text(get_text(state_of(states, places[i - AHEAD])));
         uint64_t *state = state_of(states, places[i]);
         BestText best = get_text(state);
         Bytes text = texts.texts[i];
         if (!beats(values->type, text, best, flip)) continue;
-        if (!best.data || bit_width(text.size) > bit_width(best.size))
-            TRY(best.data = arena_alloc(arena, (size_t)1 << bit_width(text.size), err));
-        copy_bytes(best.data, text.data, text.size);
+        if (!best.data || text.size > load32(best.data - sizeof(uint32_t)))
+            TRY(best.data = make_text_room(text.size, arena, err));
+        copy_short(best.data, text);
         best.size = (uint32_t)text.size;
         set_text(state, best);
     }
@@ -341,8 +362,9 @@ static bool update_moments(States states, const Vector *values, Arena *arena, Er
 }
 
 static bool update_merged_moments(States states, const Vector *values, Arena *arena, Error *err) {
+    AUTO(arena_release) Arena scratch = arena_make(arena->budget);
     Vector flat = *values;
-    TRY(vector_flatten(&flat, states.count, arena, err));
+    TRY(vector_flatten(&flat, states.count, &scratch, err));
     for (uint32_t i = 0; i < states.count; i++) {
         Moments more;
         if (flat.texts[i].size != sizeof more) return error_set(err, ERR_CORRUPT, "a partial variance is malformed");
@@ -387,6 +409,8 @@ const Accumulator *accumulator_of_kind(AggregateKind kind, Type arg) {
         [AGGREGATE_BIT_XOR] = &accumulate_bit_xor,
         [AGGREGATE_MOMENTS] = &accumulate_moments,
         [AGGREGATE_MERGE_MOMENTS] = &accumulate_merged_moments,
+        [AGGREGATE_HIGH_MOMENTS] = &accumulate_high_moments,
+        [AGGREGATE_MERGE_HIGH_MOMENTS] = &accumulate_merged_high_moments,
         [AGGREGATE_COMOMENTS] = &accumulate_comoments,
         [AGGREGATE_MERGE_COMOMENTS] = &accumulate_merged_comoments,
         [AGGREGATE_TALLY] = &accumulate_tally,

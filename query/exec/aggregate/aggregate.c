@@ -47,11 +47,22 @@ static bool find_state(Aggregator *agg, const Accumulator *accumulator, const St
            ARENA_PUSH(agg->op.run->arena, feed->states, feed->state_count, *found, err);
 }
 
+/* Aggregates that skip NULLs by a filter mostly meet columns that have none. */
+static bool passes_all(const Step *filter) {
+    if (filter->expr->kind == EXPR_AND) {
+        for (uint32_t i = 0; i < filter->expr->arg_count; i++) TRY(passes_all(filter->args[i]));
+        return true;
+    }
+    return filter->total && filter->expr->kind == EXPR_NOT && filter->args[0]->expr->kind == EXPR_IS_NULL &&
+           !filter->args[0]->args[0]->facts.nullable;
+}
+
 static bool plan_aggregate(Aggregator *agg, const Aggregate *aggregate, Result *result, Error *err) {
     const Step *arg = NULL, *filter = NULL;
     if (aggregate->arg) TRY(arg = program_add(&agg->program, aggregate->arg, err));
     if (aggregate->kind == AGGREGATE_SUM && !aggregate->distinct && arg && arg->narrow) arg = arg->narrow;
     if (aggregate->filter) TRY(filter = program_add(&agg->program, aggregate->filter, err));
+    if (filter && passes_all(filter)) filter = NULL;
     const Accumulator *accumulator = accumulator_for(aggregate->kind, arg, agg->input.most_rows);
     if (agg->depth && !aggregate->distinct && aggregate->kind == AGGREGATE_SUM && arg &&
         arg->expr->type.id == TYPE_BIGINT)

@@ -37,6 +37,26 @@ bool contenders_plan(Aggregator *agg, Feed *feed, Error *err) {
     return ARENA_PUSH(arena, agg->states, agg->groups.state_count, field, err);
 }
 
+/* Goes through the rows from `first`, and lists from there in `places` those that no earlier one of their group beats.
+ * Where many win, a branch would often be guessed wrong. */
+INLINE uint32_t list_leaders(States states, const uint64_t *scores, uint32_t first, int step, bool many_win,
+                             uint32_t *restrict places) {
+    uint32_t at = first;
+    for (uint32_t i = first; many_win && i < states.count; i += (uint32_t)step) {
+        uint64_t *state = states.words + states.groups[i], best = *state;
+        *state = MAX(best, scores[i]);
+        places[at] = i;
+        at += (uint32_t)(step * (scores[i] >= best));
+    }
+    for (uint32_t i = first; !many_win && i < states.count; i += (uint32_t)step) {
+        if (LIKELY(scores[i] < *state_of(states, i))) continue;
+        *state_of(states, i) = scores[i];
+        places[at] = i;
+        at += (uint32_t)step;
+    }
+    return step > 0 ? at - first : first - at;
+}
+
 bool contenders_find(Aggregator *agg, const Contest *contest, const Rows *rows, States states, uint32_t *places,
                      uint32_t *count, Error *err) {
     Vector keys;
@@ -47,15 +67,14 @@ bool contenders_find(Aggregator *agg, const Contest *contest, const Rows *rows, 
     for (uint32_t i = 0; keys.nulls && i < states.count; i++)
         if (keys.nulls[i]) scores[i] = contest->score_of_null;
     states.words += contest->word;
-    /* Rows often come in the order of the key or against it. Starting at the better end then stores least. */
-    for (uint32_t step = scores[0] < scores[states.count - 1] ? UINT32_MAX : 1, i = step == 1 ? 0 : states.count - 1;
-         i < states.count; i += step)
-        if (UNLIKELY(scores[i] > *state_of(states, i))) *state_of(states, i) = scores[i];
-    uint32_t found = 0;
-    for (uint32_t i = 0; i < states.count; i++) {
-        places[found] = i;
-        found += scores[i] == *state_of(states, i);
+    /* Rows often come in the order of the key or against it. Starting at the better end then lists only winners. */
+    uint32_t last = states.count - 1, worse_end = scores[0] < scores[last] ? 0 : last;
+    bool many_win = states.groups && !states.few_stride && scores[worse_end] > *state_of(states, worse_end);
+    if (worse_end) {
+        *count = list_leaders(states, scores, 0, 1, many_win, places);
+    } else {
+        *count = list_leaders(states, scores, last, -1, many_win, places);
+        memmove(places, places + states.count - *count, *count * sizeof *places);
     }
-    *count = found;
     return true;
 }

@@ -1,4 +1,5 @@
-/* The accumulators that give summaries: tallies against sorting, the sketch's error, and damaged summaries. */
+/* The accumulators that give summaries: tallies against sorting, the sketch's error, damage, and stopping. */
+#include "base/cast.h"
 #include "plugins/functions/function.h"
 #include "plugins/functions/summaries/selection.h"
 #include "query/exec/aggregate/accumulator.h"
@@ -16,13 +17,13 @@ static void add_values(AggregateKind kind, uint64_t *state, Vector values, uint3
     for (uint32_t done = 0; done < count; done += VECTOR_ROWS) {
         Vector slice = vector_slice(&values, done);
         States states = {state, done / VECTOR_ROWS % 2 ? one_group : NULL, MIN(count - done, VECTOR_ROWS)};
-        MUST(accumulator_of_kind(kind, TYPE(NULL))->update(states, &slice, arena, &err));
+        MUST(accumulator_of_kind(kind, TYPE(BINARY))->update(states, &slice, arena, &err));
     }
 }
 
 static Bytes summary_of(AggregateKind kind, uint64_t *state, Arena *arena) {
     Bytes summary = {0};
-    MUST(accumulator_of_kind(kind, TYPE(NULL))
+    MUST(accumulator_of_kind(kind, TYPE(BINARY))
              ->finish((States){state, (uint32_t[]){0}, 1}, &(Vector){TYPE(BINARY), .texts = &summary}, arena, &err));
     return summary;
 }
@@ -102,6 +103,79 @@ static void the_sketch_has_its_stated_error(void **state) {
     assert_true(fabs(sum / TRIALS) < 0.003 && sqrt(squares / TRIALS) < 0.0085);
 }
 
+static void a_sketch_is_exact_while_it_keeps_hashes(void **state) {
+    static const uint32_t distincts[] = {1, 2, 31, 33, 129, 257, SKETCH_MOST_HASHES, SKETCH_MOST_HASHES + 1};
+    for (size_t i = 0; i < 3 * COUNT_OF(distincts); i++) {
+        AUTO(arena_release) Arena arena = arena_make(NULL);
+        uint32_t distinct = distincts[i / 3], count = distinct * (uint32_t[]){1, 4, 70}[i % 3];
+        Vector values;
+        MUST(vector_make(&values, TYPE(BIGINT), count, &arena, &err));
+        for (uint32_t row = 0; row < count; row++) values.integers[row] = row % distinct;
+        assert_int_equal(summarize_in_parts(AGGREGATE_SKETCH, values, count, &arena).size,
+                         distinct > SKETCH_MOST_HASHES ? SKETCH_REGISTERS : distinct * sizeof(uint64_t));
+    }
+}
+
+/* Through logs, folds and tables, with texts of every short size. */
+static void a_text_tally_has_each_value_once(void **state) {
+    static const uint32_t shapes[][3] = {{1, 1, 9},        {2, 1, 9},        {40, 40, 40},      {9000, 3, 9},
+                                         {9000, 700, 200}, {70000, 300, 40}, {70000, 35000, 9}, {30, 10, 300000}};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        AUTO(arena_release) Arena arena = arena_make(NULL);
+        uint32_t count = shapes[i][0], distinct = shapes[i][1], longest = shapes[i][2];
+        Vector values;
+        MUST(vector_make(&values, TYPE(VARCHAR), count, &arena, &err));
+        for (uint32_t row = 0; row < count; row++) {
+            char *text = row < distinct ? arena_printf(&arena, &err, "%*u", (int)(scramble(row) % longest), row) : NULL;
+            values.texts[row] = text ? bytes_of(text) : values.texts[row % distinct];
+        }
+        SortedTally tally;
+        MUST(tally_sort(summarize_in_parts(AGGREGATE_TEXT_TALLY, values, count, &arena), values.type, &arena, &tally,
+                        &err));
+        assert_int_equal(tally.count, distinct);
+        for (uint32_t n = 0; n < distinct; n++) {
+            uint64_t first = strtoull(arena_text(&arena, tally.values.texts[n], &err), NULL, 10);
+            assert_true(bytes_equal(tally.values.texts[n], values.texts[first]));
+            assert_int_equal(tally.counts[n], DIVIDE_UP(count - first, distinct));
+        }
+    }
+}
+
+static void a_least_text_that_is_often_replaced_keeps_its_room(void **state) {
+    AUTO(arena_release) Arena arena = arena_make(NULL);
+    uint64_t words[STATE_WORDS] = {0};
+    char text[1000] = {0};
+    for (uint32_t i = 1000; i--;) {
+        store32(text, __builtin_bswap32(i));
+        Vector value = {TYPE(BINARY), .texts = &(Bytes){text, i % 2 ? 4 : sizeof text}};
+        add_values(AGGREGATE_MIN, words, value, 1, &arena);
+    }
+    assert_true(bytes_equal(summary_of(AGGREGATE_MIN, words, &arena), (Bytes){text, sizeof text}));
+    assert_true(arena.size < 50 * sizeof text);
+}
+
+static void a_patient_sort_agrees_with_a_plain_one(void **state) {
+    enum { COUNT = 300000 };
+    for (unsigned shape = 0; shape < SHAPE_COUNT; shape++) {
+        AUTO(arena_release) Arena arena = arena_make(NULL);
+        SortItem *items = ARENA_ARRAY(&arena, SortItem, 3 * COUNT, &err);
+        MUST(items);
+        SortItem *plain = items + COUNT, *spare = plain + COUNT;
+        for (uint32_t i = 0; i < COUNT; i++)
+            items[i] = plain[i] = (SortItem){(uint64_t)key_of_shape(shape, i, COUNT), i};
+        MUST(sort_patiently(items, spare, COUNT, &err));
+        sort_items(plain, spare, COUNT);
+        for (uint32_t i = 0; i < COUNT; i++) MUST(items[i].key == plain[i].key && items[i].row == plain[i].row);
+    }
+}
+
+typedef struct {
+    AggregateKind kind;
+    const char *finisher;
+    uint32_t count;
+    Value rest[3];
+} Finishing;
+
 static bool finishes(const char *name, Bytes summary, const Value *rest, uint32_t rest_count, Arena *arena) {
     Value first = {TYPE(BINARY), .text = summary};
     Vector args[4], out;
@@ -122,12 +196,7 @@ static void damaged_summaries_are_refused_or_read_safely(void **state) {
     const Value half = {type_decimal(18, 17), .wide = 50000000000000000}, one = value_bigint(1),
                 yes = value_boolean(true), real = value_null(TYPE(DOUBLE)), text = value_null(TYPE(VARCHAR)),
                 mixed = value_null(TYPE(MIXED)), wide = value_null(type_decimal(38, 2));
-    const struct {
-        AggregateKind kind;
-        const char *finisher;
-        uint32_t count;
-        Value rest[3];
-    } cases[] = {
+    const Finishing cases[] = {
         {AGGREGATE_TALLY, "tally_percentile", 3, {real, value_bigint(RANK_FROM_TOP), half}},
         {AGGREGATE_TALLY, "tally_bins", 1, {value_bigint(9)}},
         {AGGREGATE_TEXT_TALLY, "tally_percentiles", 3, {mixed, one, half}},
@@ -137,11 +206,13 @@ static void damaged_summaries_are_refused_or_read_safely(void **state) {
         {AGGREGATE_LIST, "funnel_depth", 1, {one}},
         {AGGREGATE_SKETCH, "sketch_estimate", 0},
         {AGGREGATE_COMOMENTS, "pair_statistic", 1, {one}},
+        {AGGREGATE_HIGH_MOMENTS, "shape_statistic", 1, {one}},
+        {AGGREGATE_LIST, "list_as_joined_array", 2, {value_null(type_array_of(TYPE(BIGINT))), yes}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         AUTO(arena_release) Arena arena = arena_make(NULL);
         AggregateKind kind = cases[i].kind;
-        bool of_keys = aggregate_takes(kind, TYPE(BIGINT));
+        bool of_keys = !aggregate_takes(kind, TYPE(BINARY));
         uint32_t count = of_keys ? 3100 : 12, refused = 0;
         Vector values;
         MUST(vector_make(&values, of_keys ? TYPE(BIGINT) : TYPE(BINARY), count, &arena, &err));
@@ -169,10 +240,50 @@ static void damaged_summaries_are_refused_or_read_safely(void **state) {
     }
 }
 
+static bool impatient(const void *checks_left, Error *error) {
+    return --*(int *)checks_left > 0 || error_set(error, ERR_CANCELLED, "enough");
+}
+
+static void work_on_one_large_group_stops_when_it_is_no_longer_wanted(void **state) {
+    enum { COUNT = 200000 };
+    const Value half = {type_decimal(18, 17), .wide = 50000000000000000}, no = value_boolean(false),
+                number = value_null(TYPE(BIGINT)), text = value_null(TYPE(BINARY)), one = value_bigint(1);
+    const Finishing cases[] = {
+        {AGGREGATE_TALLY, "tally_percentile", 3, {number, one, half}},
+        {AGGREGATE_TALLY, "tally_mode", 2, {number, no}},
+        {AGGREGATE_TEXT_TALLY, "tally_mode", 2, {text, no}},
+        {AGGREGATE_LIST, "list_as_array", 2, {number, no}},
+        {AGGREGATE_LIST, "list_as_text", 2, {value_varchar(BYTES(",")), no}},
+        {AGGREGATE_LIST, "funnel_depth", 1, {one}},
+    };
+    for (const Finishing *c = cases; c < cases + COUNT_OF(cases); c++) {
+        AUTO(arena_release) Arena arena = arena_make(NULL);
+        Vector numbers, pairs;
+        MUST(vector_make(&numbers, TYPE(BIGINT), COUNT + 1, &arena, &err) &&
+             vector_make(&pairs, TYPE(BINARY), COUNT, &arena, &err));
+        for (uint32_t row = 0; row <= COUNT; row++) numbers.integers[row] = (int64_t)scramble(row);
+        for (uint32_t row = 0; row < COUNT; row++)
+            pairs.texts[row] = (Bytes){(const char *)&numbers.integers[row], PAIR_SIZE};
+        Bytes summary = summarize_in_parts(c->kind, c->kind == AGGREGATE_TALLY ? numbers : pairs, COUNT, &arena);
+        int checks_left = 3; /* The end of the group would be only one. */
+        thread_patience = &(Patience){impatient, &checks_left};
+        bool finished = finishes(c->finisher, summary, c->rest, c->count, &arena);
+        thread_patience = NULL;
+        assert_false(finished);
+        assert_int_equal(err.code, ERR_CANCELLED);
+        assert_int_equal(checks_left, 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(selection_agrees_with_sorting),
         cmocka_unit_test(the_sketch_has_its_stated_error),
+        cmocka_unit_test(a_sketch_is_exact_while_it_keeps_hashes),
+        cmocka_unit_test(a_text_tally_has_each_value_once),
+        cmocka_unit_test(a_least_text_that_is_often_replaced_keeps_its_room),
+        cmocka_unit_test(a_patient_sort_agrees_with_a_plain_one),
+        cmocka_unit_test(work_on_one_large_group_stops_when_it_is_no_longer_wanted),
         cmocka_unit_test(damaged_summaries_are_refused_or_read_safely),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

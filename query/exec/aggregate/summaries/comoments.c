@@ -34,7 +34,14 @@ static bool update_comoments(States states, const Vector *values, Arena *arena, 
     AUTO(arena_release) Arena scratch = arena_make(arena->budget);
     Vector flat = *values;
     TRY(vector_flatten(&flat, states.count, &scratch, err));
-    for (uint32_t i = 0; i < states.count; i++) TRY(add_pair((PairDistances *)state_of(states, i), flat.texts[i], err));
+    if (states.groups) {
+        for (uint32_t i = 0; i < states.count; i++)
+            TRY(add_pair((PairDistances *)state_of(states, i), flat.texts[i], err));
+        return true;
+    }
+    PairDistances own = *(PairDistances *)states.words; /* In registers. */
+    for (uint32_t i = 0; i < states.count; i++) TRY(add_pair(&own, flat.texts[i], err));
+    *(PairDistances *)states.words = own;
     return true;
 }
 

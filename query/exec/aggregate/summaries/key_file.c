@@ -1,6 +1,7 @@
 #include "query/exec/aggregate/summaries/key_file.h"
 
 #include "base/disk.h"
+#include "plugins/functions/summaries/patiently.h"
 #include "query/exec/spill/spill.h"
 
 #include <unistd.h>
@@ -21,14 +22,15 @@ KeyFile *key_file_make(const Outlet *outlet, Arena *arena, Error *err) {
     KeyFile *file = ARENA_NEW(arena, KeyFile, err);
     TRY(file && disk_scratch_create(outlet->execution->spill_folder, &file->descriptor, err) &&
         arena_defer(arena, close_file, file, err));
-
     return file;
 }
 
 bool key_file_append(KeyFile *file, Bytes bytes, Error *err) {
-    TRY(disk_scratch_write(file->descriptor, file->size, bytes, err));
-    file->size += bytes.size;
-
+    for (size_t done = 0; done < bytes.size; done += BYTES_BETWEEN_CHECKS) {
+        Bytes piece = {bytes.data + done, MIN(bytes.size - done, BYTES_BETWEEN_CHECKS)};
+        TRY(patience_outlasts(piece.size, err) && disk_scratch_write(file->descriptor, file->size, piece, err));
+        file->size += piece.size;
+    }
     return true;
 }
 

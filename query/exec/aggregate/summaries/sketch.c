@@ -1,19 +1,26 @@
-/* A group's distinct values: their hashes while there are few, and then HyperLogLog registers. Either depends only on
- * the set of values, so every way of merging gives one answer. */
-
+/* A group's distinct values: their hashes while there are few, and then HyperLogLog registers. The summary depends only
+ * on the set of values, so every way of merging gives one answer. Hashes are appended, and their repeats dropped when
+ * the buffer is full, since a hash table for each of many groups would miss the cache on every row. */
 #include "base/hash.h"
 #include "query/exec/aggregate/summaries/summaries.h"
 #include "query/exec/expression/comparison.h"
 
-enum { FIRST_SLOTS = 8, AHEAD = 16, HAS_REGISTERS = SKETCH_MOST_HASHES + 1 };
+enum {
+    FIRST_CAPACITY = 4,
+    SIFTED_FROM = 64,
+    /* The registers take its place. One more cache line keeps the groups' ends out of the same few cache sets. */
+    LAST_CAPACITY = SKETCH_REGISTERS / sizeof(uint64_t) + 8,
+    HAS_REGISTERS = LAST_CAPACITY + 1,
+    AHEAD = 16,
+};
 
 typedef struct IN_WORDS {
     union {
-        uint64_t only;   /* With no slots. */
-        uint64_t *slots; /* Open addressing. An empty one is 0. */
+        uint64_t only; /* With no capacity. */
+        uint64_t *hashes;
         uint8_t *registers;
     };
-    uint32_t count, slot_count; /* The count may be HAS_REGISTERS. */
+    uint32_t count, capacity; /* The count may be HAS_REGISTERS. */
 } Sketch;
 
 /* SplitMix64's output function: different keys stay different, and every node agrees. */
@@ -24,66 +31,78 @@ INLINE uint64_t mix(uint64_t key) {
     return key ^ key >> 31;
 }
 
-/* With zeros among them. */
-INLINE const uint64_t *hashes_of(const Sketch *sketch, uint32_t *count) {
-    *count = sketch->slot_count ? sketch->slot_count : sketch->count;
-    return sketch->slot_count ? sketch->slots : &sketch->only;
+INLINE const uint64_t *hashes_of(const Sketch *sketch) { return sketch->capacity ? sketch->hashes : &sketch->only; }
+
+static void turn_to_registers(Sketch *sketch) {
+    ASSERT(sketch->capacity == LAST_CAPACITY);
+    uint8_t registers[SKETCH_REGISTERS] = {0};
+    for (uint32_t i = 0; i < sketch->count; i++) registers_add(registers, SKETCH_BITS, sketch->hashes[i]);
+    memcpy(sketch->registers, registers, sizeof registers);
+    sketch->count = HAS_REGISTERS;
 }
 
-INLINE uint64_t first_slot(uint64_t hash) { return hash_word(hash_seed, hash) >> 32; }
-
-INLINE uint64_t *slot_for(const Sketch *sketch, uint64_t hash) {
-    for (uint64_t at = first_slot(hash);; at++) {
-        uint64_t *slot = &sketch->slots[at & (sketch->slot_count - 1)];
-        if (*slot == hash || !*slot) return slot;
+/* Drops the repeats, or finds that there are too many different hashes to keep. */
+static void sift(Sketch *sketch) {
+    uint16_t slots[8 * SKETCH_MOST_HASHES]; /* The number of a kept hash from 1, or 0. */
+    uint64_t *hashes = sketch->hashes, seed = hash_seed | 1;
+    uint32_t kept = 0, count = sketch->count, bits = bit_width(MIN(count, SKETCH_MOST_HASHES - 1)) + 3;
+    memset(slots, 0, sizeof *slots << bits);
+    for (uint32_t i = 0; i < count && kept <= SKETCH_MOST_HASHES; i++) {
+        uint64_t hash = hashes[i], at = hash * seed >> (64 - bits);
+        while (slots[at] && hashes[slots[at] - 1] != hash) at = (at + 1) & low_bits(bits);
+        if (slots[at]) continue;
+        hashes[kept] = hash;
+        slots[at] = (uint16_t)++kept;
     }
+    if (kept > SKETCH_MOST_HASHES)
+        turn_to_registers(sketch);
+    else
+        sketch->count = kept;
 }
 
-static bool turn_to_registers(Sketch *sketch, Arena *arena, Error *err) {
-    uint32_t count;
-    const uint64_t *hashes = hashes_of(sketch, &count);
-    uint8_t *registers = arena_zalloc(arena, SKETCH_REGISTERS, err);
-    TRY(registers);
-    for (uint32_t i = 0; i < count; i++)
-        if (hashes[i]) registers_add(registers, SKETCH_BITS, hashes[i]);
-    *sketch = (Sketch){.registers = registers, .count = HAS_REGISTERS};
+static bool move_to_buffer(Sketch *sketch, uint32_t capacity, Arena *arena, Error *err) {
+    uint64_t *hashes = ARENA_ARRAY(arena, uint64_t, capacity, err);
+    TRY(hashes);
+    memcpy(hashes, hashes_of(sketch), sketch->count * sizeof *hashes);
+    *sketch = (Sketch){.hashes = hashes, sketch->count, capacity};
     return true;
 }
 
-static bool grow(Sketch *sketch, Arena *arena, Error *err) {
-    uint32_t count;
-    const uint64_t *hashes = hashes_of(sketch, &count);
-    Sketch grown = {.count = sketch->count, .slot_count = MAX(4 * sketch->slot_count, FIRST_SLOTS)};
-    TRY(grown.slots = ARENA_ZEROS(arena, uint64_t, grown.slot_count, err));
-    for (uint32_t i = 0; i < count; i++)
-        if (hashes[i]) *slot_for(&grown, hashes[i]) = hashes[i];
-    *sketch = grown;
-    return true;
-}
-
-static bool add_to_few(Sketch *sketch, uint64_t hash, Arena *arena, Error *err) {
-    if (!sketch->count) *sketch = (Sketch){.only = hash, .count = 1};
-    if (hash == (sketch->slot_count ? *slot_for(sketch, hash) : sketch->only)) return true;
-    if (sketch->count == SKETCH_MOST_HASHES) {
-        TRY(turn_to_registers(sketch, arena, err));
-        registers_add(sketch->registers, SKETCH_BITS, hash);
-        return true;
-    }
-    if (2 * sketch->count >= sketch->slot_count) TRY(grow(sketch, arena, err));
-    *slot_for(sketch, hash) = hash;
-    sketch->count++;
-    return true;
+static bool make_room(Sketch *sketch, Arena *arena, Error *err) {
+    uint32_t capacity = sketch->capacity, next = MAX(4 * capacity, FIRST_CAPACITY);
+    if (capacity >= SIFTED_FROM) sift(sketch);
+    if (capacity == LAST_CAPACITY || sketch->count <= capacity / 2) return true;
+    return move_to_buffer(sketch, next < SKETCH_MOST_HASHES ? next : LAST_CAPACITY, arena, err);
 }
 
 INLINE bool add_hash(Sketch *sketch, uint64_t hash, Arena *arena, Error *err) {
-    if (sketch->count != HAS_REGISTERS) return add_to_few(sketch, MAX(hash, 1), arena, err);
-    registers_add(sketch->registers, SKETCH_BITS, MAX(hash, 1));
+    if (UNLIKELY(sketch->count >= sketch->capacity && sketch->count != HAS_REGISTERS)) {
+        if (!sketch->count) {
+            *sketch = (Sketch){.only = hash, .count = 1};
+            return true;
+        }
+        TRY(make_room(sketch, arena, err));
+    }
+    if (sketch->count == HAS_REGISTERS)
+        registers_add(sketch->registers, SKETCH_BITS, hash);
+    else
+        sketch->hashes[sketch->count++] = hash;
     return true;
 }
 
 INLINE void prefetch(const Sketch *sketch, uint64_t hash) {
-    if (sketch->count == HAS_REGISTERS) __builtin_prefetch(&sketch->registers[hash >> (64 - SKETCH_BITS)], 1);
-    if (sketch->slot_count) __builtin_prefetch(&sketch->slots[first_slot(hash) & (sketch->slot_count - 1)], 1);
+    size_t offset = sketch->count == HAS_REGISTERS ? hash >> (64 - SKETCH_BITS) : sketch->count * sizeof hash;
+    if (sketch->capacity) __builtin_prefetch(sketch->registers + offset, 1);
+}
+
+static bool add_hashes(Sketch *sketch, const void *hashes, size_t count, Arena *arena, Error *err) {
+    Sketch own = *sketch;
+    size_t i = 0;
+    for (; i < count && own.count != HAS_REGISTERS; i++) TRY(add_hash(&own, (uint64_t)key_at(hashes, i), arena, err));
+    *sketch = own;
+    for (uint8_t *registers = own.registers; i < count; i++)
+        registers_add(registers, SKETCH_BITS, (uint64_t)key_at(hashes, i));
+    return true;
 }
 
 static bool update_sketch(States states, const Vector *values, Arena *arena, Error *err) {
@@ -91,24 +110,19 @@ static bool update_sketch(States states, const Vector *values, Arena *arena, Err
     const int64_t *keys = ordered_integers(values, states.count, space);
     uint64_t hashes[VECTOR_ROWS];
     for (uint32_t i = 0; i < states.count; i++) hashes[i] = mix((uint64_t)keys[i]);
+    if (!states.groups) return add_hashes((Sketch *)states.words, hashes, states.count, arena, err);
     for (uint32_t i = 0; i < states.count; i++) {
-        if (states.groups && i + AHEAD < states.count)
-            prefetch((const Sketch *)state_of(states, i + AHEAD), hashes[i + AHEAD]);
+        if (i + AHEAD < states.count) prefetch((const Sketch *)state_of(states, i + AHEAD), hashes[i + AHEAD]);
         TRY(add_hash((Sketch *)state_of(states, i), hashes[i], arena, err));
     }
     return true;
 }
 
 static bool add_registers(Sketch *sketch, const uint8_t *restrict more, Arena *arena, Error *err) {
-    TRY(sketch->count == HAS_REGISTERS || turn_to_registers(sketch, arena, err));
+    if (sketch->capacity < LAST_CAPACITY) TRY(move_to_buffer(sketch, LAST_CAPACITY, arena, err));
+    if (sketch->count != HAS_REGISTERS) turn_to_registers(sketch);
     uint8_t *restrict registers = sketch->registers;
     for (size_t i = 0; i < SKETCH_REGISTERS; i++) registers[i] = MAX(registers[i], more[i]);
-    return true;
-}
-
-static bool add_hashes(Sketch *sketch, const void *hashes, size_t count, Arena *arena, Error *err) {
-    for (size_t i = 0; i < count; i++)
-        if (key_at(hashes, i)) TRY(add_hash(sketch, (uint64_t)key_at(hashes, i), arena, err));
     return true;
 }
 
@@ -120,24 +134,14 @@ static bool absorb_sketch(Sketch *sketch, Bytes summary, const Outlet *outlet, A
 }
 
 static bool combine_sketch(Sketch *sketch, const Sketch *other, Arena *arena, Error *err) {
-    if (other->count == HAS_REGISTERS) return add_registers(sketch, other->registers, arena, err);
-    uint32_t count;
-    const uint64_t *hashes = hashes_of(other, &count);
-    return add_hashes(sketch, hashes, count, arena, err);
+    return other->count == HAS_REGISTERS ? add_registers(sketch, other->registers, arena, err)
+                                         : add_hashes(sketch, hashes_of(other), other->count, arena, err);
 }
 
 static bool summarize_sketch(Sketch *sketch, Arena *scratch, Bytes *summary, Error *err) {
-    if (sketch->count == HAS_REGISTERS) {
-        *summary = (Bytes){(const char *)sketch->registers, SKETCH_REGISTERS};
-        return true;
-    }
-    uint32_t count;
-    const uint64_t *hashes = hashes_of(sketch, &count);
-    uint64_t *kept = ARENA_ARRAY(scratch, uint64_t, sketch->count, err);
-    TRY(kept);
-    *summary = (Bytes){(const char *)kept, sketch->count * sizeof *kept};
-    for (uint32_t i = 0; i < count; i++)
-        if (hashes[i]) *kept++ = hashes[i];
+    if (sketch->count > 1 && sketch->count != HAS_REGISTERS) sift(sketch);
+    *summary = (Bytes){(const char *)hashes_of(sketch),
+                       sketch->count == HAS_REGISTERS ? SKETCH_REGISTERS : sketch->count * sizeof(uint64_t)};
     return true;
 }
 

@@ -58,9 +58,11 @@ INLINE Counted *slot_for(const Store *store, int64_t key) {
 static bool grow_slots(Store *store, Arena *arena, Error *err) {
     Store grown = *store;
     grown.slot_count = MAX(2 * store->slot_count, 16);
-    TRY(grown.slots = ARENA_ZEROS(arena, Counted, grown.slot_count, err));
-    for (size_t i = 0; i < store->slot_count; i++)
+    TRY(grown.slots = zeros_patiently(arena, grown.slot_count * sizeof(Counted), err));
+    for (size_t i = 0; i < store->slot_count; i++) {
+        TRY(patience_lasts(i, err));
         if (store->slots[i].count) *slot_for(&grown, store->slots[i].key) = store->slots[i];
+    }
     *store = grown;
     return true;
 }
@@ -74,6 +76,7 @@ INLINE bool count_key(Store *store, Counted more, Arena *arena, Error *err) {
 }
 
 static bool count_keys(Store *store, const int64_t *keys, uint32_t count, Arena *arena, Error *err) {
+    TRY(patience_outlasts(count * sizeof *keys, err));
     int64_t low = INT64_MAX, high = INT64_MIN;
     for (uint32_t i = 0; i < count; i++) {
         low = MIN(low, keys[i]);
@@ -182,6 +185,7 @@ static bool add_keys(TallyState *state, const void *keys, uint32_t count, const 
             memcpy(state->keys + state->count, (const char *)keys + done * sizeof(int64_t), taken * sizeof(int64_t));
         state->count += taken;
         done += taken;
+        TRY(patience_outlasts(taken * sizeof(int64_t), err));
     }
     return true;
 }
@@ -207,7 +211,8 @@ static bool absorb_tally(TallyState *state, Bytes summary, const Outlet *outlet,
     if (tally.counted_count) {
         Store *store = store_of(state, arena, err);
         TRY(store && ((store->counted += tally.total - tally.key_count) <= TALLY_MOST_ROWS || summary_malformed(err)));
-        for (uint32_t i = 0; i < tally.counted_count; i++) TRY(count_key(store, counted_at(&tally, i), arena, err));
+        for (uint32_t i = 0; i < tally.counted_count; i++)
+            TRY(patience_lasts(i, err) && count_key(store, counted_at(&tally, i), arena, err));
     }
     return add_keys(state, tally.keys, tally.key_count, outlet, arena, err);
 }
@@ -222,7 +227,7 @@ INLINE bool combine_tally(TallyState *state, const TallyState *other, Arena *are
         for (const Chunk *chunk = theirs->chunks; chunk; chunk = chunk->older)
             TRY(add_chunk(store, chunk->keys, chunk->count, arena, err));
         for (size_t i = 0; i < theirs->slot_count; i++)
-            if (theirs->slots[i].count) TRY(count_key(store, theirs->slots[i], arena, err));
+            TRY(patience_lasts(i, err) && (!theirs->slots[i].count || count_key(store, theirs->slots[i], arena, err)));
         store->counted += theirs->counted;
         for (size_t i = 0; i < sizeof store->registers; i++)
             store->registers[i] = MAX(store->registers[i], theirs->registers[i]);
@@ -242,9 +247,11 @@ static bool summarize_tally(TallyState *state, Arena *scratch, Bytes *summary, E
     TRY(summary->data = at);
     at = mempcpy(at, newest.data, newest.size);
     for (const Chunk *chunk = store->chunks; chunk; chunk = chunk->older)
-        at = mempcpy(at, chunk->keys, chunk->count * sizeof(int64_t));
-    for (size_t i = 0; i < store->slot_count; i++)
+        TRY(copy_patiently(&at, chunk->keys, chunk->count * sizeof(int64_t), err));
+    for (size_t i = 0; i < store->slot_count; i++) {
+        TRY(patience_lasts(i, err));
         if (store->slots[i].count) at = mempcpy(at, &store->slots[i], sizeof(Counted));
+    }
     store32(at, (uint32_t)store->distinct);
     return !store->file || key_file_complete(store->file, scratch, summary, err);
 }

@@ -69,7 +69,7 @@ MUST_USE INLINE const Expr *term_or_zero(Terms *t, const Expr *count) {
 
 /* totals.c */
 AggregateBuilder build_count, build_count_if, build_sum, build_average, build_extreme, build_range, build_boolean,
-    build_bits, build_spread, build_pair_statistic, build_pair_count, build_of_elements;
+    build_bits, build_spread, build_shape, build_pair_statistic, build_pair_count, build_of_elements;
 typedef enum { ELEMENTS_COUNT, ELEMENTS_SUM, ELEMENTS_AVERAGE, ELEMENTS_LEAST, ELEMENTS_GREATEST } ElementTotal;
 
 /* distributions.c */
@@ -77,7 +77,8 @@ AggregateBuilder build_percentile, build_approximate_percentile, build_element_p
     build_approximate_count, build_distinct_elements;
 
 /* ordered.c */
-AggregateBuilder build_any_value, build_by_key, build_by_time, build_array, build_string, build_funnel;
+AggregateBuilder build_any_value, build_by_key, build_by_time, build_array, build_joined_array, build_string,
+    build_funnel;
 
 /* table.c */
 /* The digits that a name ends with, as in percentile95. */

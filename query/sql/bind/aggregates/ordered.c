@@ -74,6 +74,14 @@ const Expr *build_by_time(const Use *use) {
 
 /* ---- Collecting. ---- */
 
+static bool is_sorted(const Use *use) { return use->distinct || use->order_count; }
+
+static const Expr *finish_list(const Use *use, const Expr *item, Bytes finisher, const Expr *detail) {
+    const Expr *list = accumulate_values(use, AGGREGATE_LIST, item);
+    return term_call(use->terms, finisher,
+                     TERM_LIST(list, detail, term_constant(use->terms, value_boolean(is_sorted(use)))));
+}
+
 /* Distinct values with no ORDER BY come in their own order. */
 static const Expr *collect(const Use *use, const Expr *value, Bytes finisher, const Expr *detail) {
     Terms *t = use->terms;
@@ -83,9 +91,7 @@ static const Expr *collect(const Use *use, const Expr *value, Bytes finisher, co
     if (use->distinct && value->type.id == TYPE_DOUBLE) /* -0 has other bits. */
         value = term_expand(t, "CASE WHEN $1 = 0 THEN 0 ELSE $1 END", &value, 1);
     OrderTerm own = {use->distinct && !use->order_count ? use->args[0] : NULL};
-    const Expr *list = accumulate_values(use, AGGREGATE_LIST, rank_value(use, value, own, false));
-    return term_call(t, finisher,
-                     TERM_LIST(list, detail, term_constant(t, value_boolean(use->distinct || use->order_count))));
+    return finish_list(use, rank_value(use, value, own, false), finisher, detail);
 }
 
 const Expr *build_array(const Use *use) {
@@ -96,14 +102,24 @@ const Expr *build_array(const Use *use) {
     return collect(&own, use->args[0], BYTES("list_as_array"), term_null_like(use->terms, use->args[0]));
 }
 
+const Expr *build_joined_array(const Use *use) {
+    const Expr *arrays = use->args[0];
+    if (arrays->type.id != TYPE_ARRAY) return use_needs(use, "an ARRAY");
+    Use narrowed = *use;
+    TRY(check_rest_constant(use, 1) && skip_nulls_of(&narrowed, arrays));
+    const Expr *joined = collect(&narrowed, arrays, BYTES("list_as_joined_array"), term_null_like(use->terms, arrays));
+    return use->distinct ? term_call(use->terms, BYTES("array_distinct"), TERM_LIST(joined)) : joined;
+}
+
 const Expr *build_string(const Use *use) {
     Terms *t = use->terms;
     if (use->arg_count > 1 && !is_constant(use->args[1])) return use_needs(use, "a constant separator");
     const Expr *text = term_cast(t, use->args[0], TYPE(VARCHAR));
     const Expr *separator = use->arg_count > 1 ? use->args[1] : term_constant(t, value_varchar(BYTES(",")));
+    TRY(check_rest_constant(use, 2) && (separator = term_cast(t, separator, TYPE(VARCHAR))));
+    if (!is_sorted(use)) return finish_list(use, term_cast(t, text, TYPE(BINARY)), BYTES("list_as_text"), separator);
     Use narrowed = *use;
-    TRY(check_rest_constant(use, 2) && skip_nulls_of(&narrowed, text));
-    return collect(&narrowed, text, BYTES("list_as_text"), term_cast(t, separator, TYPE(VARCHAR)));
+    return skip_nulls_of(&narrowed, text) ? collect(&narrowed, text, BYTES("list_as_text"), separator) : NULL;
 }
 
 /* ---- Funnels. ---- */

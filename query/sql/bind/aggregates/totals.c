@@ -68,6 +68,12 @@ const Expr *build_spread(const Use *use) {
     return use->form->flags & FORM_SQUARE_ROOT ? term_call(t, BYTES("sqrt"), TERM_LIST(variance)) : variance;
 }
 
+const Expr *build_shape(const Use *use) {
+    const Expr *moments = accumulate_values(use, AGGREGATE_HIGH_MOMENTS, doubles_of(use, use->args[0]));
+    return term_call(use->terms, BYTES("shape_statistic"),
+                     TERM_LIST(moments, term_bigint(use->terms, use->form->variant)));
+}
+
 /* SQL writes y first. */
 static const Expr *pairs_of(const Use *use) {
     const Expr *y = doubles_of(use, use->args[0]), *x = y ? doubles_of(use, use->args[1]) : NULL;
