@@ -69,7 +69,7 @@ size_t memory_available(void) {
 
 /* Large blocks are mapped in sizes a quarter of a power of two apart, and freed ones wait in a list for each size.
  * Every size is a multiple of 64 KiB, and so of any page. Kept and used blocks together never exceed the most that was
- * used at once. */
+ * used at once, or the allowance if that is more. */
 enum { LARGE_BLOCK = 256 << 10, HUGE_PAGE = 2 << 20, SIZE_CLASSES = 64 * 4 };
 
 typedef struct KeptBlock {
@@ -81,7 +81,7 @@ typedef struct KeptBlock {
 static struct {
     pthread_mutex_t lock;
     KeptBlock *kept[SIZE_CLASSES];
-    size_t kept_bytes, used_bytes, peak_bytes;
+    size_t kept_bytes, used_bytes, peak_bytes, allowance;
     uint64_t period;
 } blocks = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -154,7 +154,8 @@ static void *take_block(size_t size, bool *cleared) {
     blocks.used_bytes += size;
     blocks.peak_bytes = MAX(blocks.peak_bytes, blocks.used_bytes);
     if (!found && blocks.used_bytes + blocks.kept_bytes > blocks.peak_bytes) found = cut_block(class, size, &surplus);
-    for (unsigned i = 0; i < SIZE_CLASSES && blocks.used_bytes + blocks.kept_bytes > blocks.peak_bytes;) {
+    size_t most = MAX(blocks.peak_bytes, blocks.allowance);
+    for (unsigned i = 0; i < SIZE_CLASSES && blocks.used_bytes + blocks.kept_bytes > most;) {
         if (blocks.kept[i])
             move_block(&blocks.kept[i], &surplus);
         else
@@ -176,6 +177,12 @@ static void keep_block(KeptBlock *block, size_t size) {
     pthread_mutex_lock(&blocks.lock);
     list_block(block, size);
     blocks.used_bytes -= block->size;
+    pthread_mutex_unlock(&blocks.lock);
+}
+
+void memory_allow_keeping(size_t size) {
+    pthread_mutex_lock(&blocks.lock);
+    blocks.allowance = size;
     pthread_mutex_unlock(&blocks.lock);
 }
 

@@ -27,13 +27,13 @@ typedef struct {
 extern _Thread_local Metering metering;
 
 /* Read several times a batch, so the cheapest clock there is. */
-INLINE uint64_t meter_ticks(void) {
 #ifdef __x86_64__
-    return __builtin_ia32_rdtsc();
+enum { ROUGH_TICKS_PER_US = 3000 };
+INLINE uint64_t meter_ticks(void) { return __builtin_ia32_rdtsc(); }
 #else
-    return (uint64_t)clock_steady();
+enum { ROUGH_TICKS_PER_US = 1 };
+INLINE uint64_t meter_ticks(void) { return (uint64_t)clock_steady(); }
 #endif
-}
 double meter_microseconds_per_tick(void);
 
 /* NULL when the thread has no meter in use. */

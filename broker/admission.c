@@ -4,6 +4,8 @@
 #include "base/waiting.h"
 #include "broker/parts.h"
 
+#include <sched.h>
+
 enum {
     USUAL_HEAVY = 4,
     USUAL_QUEUED = 64, /* Each holds one of the HTTP server's threads. */
@@ -12,6 +14,8 @@ enum {
     LIGHT_FRACTION = 32,
     BETWEEN_REVIEWS_US = 2000, /* The processor's clock takes a system call, which a small query never makes. */
     BETWEEN_CHECKS_IN_QUEUE_US = 10000,
+    ARRIVAL_GRAIN_US = 1000, /* So that small queries seldom write to memory that they share. */
+    ARRIVALS_EXPECTED_US = 50000,
 };
 
 void admission_start(Admission *admission, const Budget *node, uint32_t most_heavy, uint32_t most_queued,
@@ -103,8 +107,16 @@ static bool has_worked_long(Ticket *ticket, int64_t now) {
     return cpu_us - ticket->first_cpu_us >= ticket->heavy_after_us;
 }
 
+/* The kernel lets a busy thread finish its time slice, which is as long as a hundred small queries. A thread's priority
+ * cannot be raised again once it is lowered, so a long statement steps aside instead, while others are arriving. */
+static void give_way(const Ticket *ticket, int64_t now) {
+    int64_t arrival = atomic_load_explicit(&ticket->admission->last_arrival, memory_order_relaxed);
+    if (arrival > ticket->opened + BETWEEN_REVIEWS_US && now - arrival < ARRIVALS_EXPECTED_US) sched_yield();
+}
+
 static bool review(Overseer *overseer, int64_t now, Error *err) {
     Ticket *ticket = (Ticket *)overseer;
+    give_way(ticket, now);
     if (ticket->sent_back || !pthread_equal(ticket->thread, pthread_self())) return check_not_sent_back(ticket, err);
     bool has_grown = !ticket->shares && ticket->budget->used > ticket->admission->light_bytes;
     if (!ticket->heavy && (has_grown || has_worked_long(ticket, now))) TRY(ticket_turn_heavy(ticket, err));
@@ -115,6 +127,10 @@ static bool review(Overseer *overseer, int64_t now, Error *err) {
 void ticket_open(Ticket *ticket, int64_t now) {
     ticket->overseer.check = review;
     ticket->thread = pthread_self();
+    ticket->opened = now;
+    _Atomic int64_t *arrival = &ticket->admission->last_arrival;
+    if (now - atomic_load_explicit(arrival, memory_order_relaxed) > ARRIVAL_GRAIN_US)
+        atomic_store_explicit(arrival, now, memory_order_relaxed);
     ticket->next_review = now + BETWEEN_REVIEWS_US;
 }
 

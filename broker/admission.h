@@ -18,6 +18,7 @@ typedef struct Admission {
     size_t shared_bytes, light_bytes;
     uint32_t most_heavy, most_queued, heavy, queued;
     Ticket *queue, *sharers;
+    _Atomic int64_t last_arrival; /* To a millisecond. */
     Counters *counters;
 } Admission;
 
@@ -37,7 +38,7 @@ struct Ticket {
     bool (*tell_statement)(Ticket *ticket, Error *err);
 
     pthread_t thread;
-    int64_t next_review, first_cpu_us;
+    int64_t opened, next_review, first_cpu_us;
     bool heavy, shares;
     _Atomic bool sent_back;
     Ticket *next_queued, *next_sharer;

@@ -68,9 +68,13 @@ bool operator_open(Operator *op, const Shape *input, Error *err) {
 }
 
 bool operator_push(Operator *op, const Rows *rows, Error *err) {
-    const Execution *execution = op->run->execution;
-    if (UNLIKELY(execution->cancelled && *execution->cancelled)) return execution_check(execution, err);
+    enum { BETWEEN_CHECKS = 200 * ROUGH_TICKS_PER_US };
     AUTO(meter_restore) Meter *pusher = meter_use(op->meter);
+    uint64_t now = pusher == op->meter ? meter_ticks() : metering.since;
+    if (UNLIKELY(now - rows->worker->checked_at > BETWEEN_CHECKS)) {
+        rows->worker->checked_at = now;
+        TRY(execution_check(op->run->execution, err));
+    }
     if (pusher && pusher != op->meter) pusher->lanes[metering.lane].rows += rows->set.count;
     return op->kind->push(op, rows, err);
 }

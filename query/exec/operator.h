@@ -14,6 +14,7 @@ typedef struct {
     Arena scratch;               /* For one batch. */
     Arena arena;                 /* For the whole run. */
     ScanStats stats;
+    uint64_t checked_at; /* In ticks. */
     char own_cache_line[64];
 } Worker;
 

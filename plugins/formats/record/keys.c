@@ -2,7 +2,8 @@
 
 #include "base/hash.h"
 
-enum { FIRST_SLOTS = 64, SLOTS_PER_TARGET = 4 };
+/* So roomy because keys_prefetch looks in the first slot only. */
+enum { FIRST_SLOTS = 64, SLOTS_PER_TARGET = 12 };
 
 INLINE size_t first_slot(const Target *parent, Bytes key, KeyHead head) {
     uint64_t rest = LIKELY(key.size <= sizeof head) ? head.words[1] : hash_bytes(key);
