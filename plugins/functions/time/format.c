@@ -136,6 +136,10 @@ static const Function functions[] = {
             "SSSSSS a xxxx ww Z ZZ XXX, and text in single quotes. Without one, ISO 8601 in UTC.",
      .example = {"time_format(DATE '2026-05-07', 'yyyy-MM-dd HH:mm', 'Asia/Tokyo')", "2026-05-07 09:00"}},
     {"time_format", .expansion = "CAST($1 AS VARCHAR)", .args = {TYPE_TIMESTAMP}},
+    {"date_format", .args = {TYPE_TIMESTAMP, TYPE_VARCHAR}, .usage = "date_format(time, pattern)",
+     .doc = "Writes a time by a constant pattern of MySQL's, as Trino does: %Y %y %m %c %M %b %d %e %j %W %a %x %v %H "
+            "%k %h %l %i %s %f %p %T %r.",
+     .example = {"date_format(TIMESTAMP '2026-05-07 14:30:00', '%e %M %H:%i')", "7 May 14:30"}},
     {"dayname", .expansion = "strftime($1, '%A')", .args = {TYPE_TIMESTAMP}, .usage = "dayname(time)",
      .doc = "The English name of the day of the week.", .example = {"dayname(DATE '2026-05-07')", "Thursday"}},
     {"monthname", .expansion = "strftime($1, '%B')", .args = {TYPE_TIMESTAMP}, .usage = "monthname(time)",

@@ -176,9 +176,30 @@ static bool find_in_relation(Binder *b, const Source *source, DottedName name, b
            (make_pattern(b, name, true, exact, &path) && search_paths(b, source, path, found));
 }
 
+/* Whether it is a table's time column, which SELECTs have passed on unchanged. */
+static bool is_time_column(const Source *source, uint32_t column) {
+    const Schema *schema = source->schema;
+    if (schema) return schema->time_path && !strcmp(schema->columns[column].path, schema->time_path);
+    TRY(!source->arrays && source->relation.kind == SELECT_CLAUSES);
+    const Output *output = &source->relation.binder->outputs[column];
+    return output->source && is_time_column(output->source, output->column);
+}
+
+/* A view or a subquery that is a query's only source has the __time of its table, if it gives just one such column. */
+static bool find_passed_time(Binder *b, const Source *source, Reference *found) {
+    uint32_t count = 0, last = NO_COLUMN;
+    for (uint32_t i = 0; b->select->from == source->item && i < source->relation.column_count; i++)
+        if (is_time_column(source, i)) count++, last = i;
+    if (count == 1) found->column = last, found->name = "__time";
+    return terms_spend(&b->terms, source->relation.column_count);
+}
+
 bool find_in_source(Binder *b, Source *source, DottedName name, bool exact, Reference *found) {
     Reference here = {source, NO_COLUMN};
     TRY((source->schema ? find_in_table : find_in_relation)(b, source, name, exact, &here));
+    if (here.column == NO_COLUMN && !source->schema && name.count == 1 &&
+        name_is(name.parts[0], BYTES("__time"), exact))
+        TRY(find_passed_time(b, source, &here));
     if (here.column == NO_COLUMN) return true;
     if (!here.name) here.name = source_column_name(source, here.column);
     *found = here;

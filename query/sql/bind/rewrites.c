@@ -126,6 +126,39 @@ static const Expr *mixed_to_char(Terms *t, const Expr **args, uint32_t count) {
     return term_call(t, BYTES("to_char"), args, count);
 }
 
+/* A pattern of MySQL's, as one of strftime's. */
+static const Expr *translate_mysql_pattern(Terms *t, const Expr *pattern) {
+    static const char *const fields[128] = {
+        ['Y'] = "%Y",  ['y'] = "%y", ['m'] = "%m", ['c'] = "%-m",         ['M'] = "%B", ['b'] = "%b", ['d'] = "%d",
+        ['e'] = "%-d", ['j'] = "%j", ['W'] = "%A", ['a'] = "%a",          ['x'] = "%G", ['v'] = "%V", ['H'] = "%H",
+        ['k'] = "%-H", ['h'] = "%I", ['I'] = "%I", ['l'] = "%-I",         ['i'] = "%M", ['s'] = "%S", ['S'] = "%S",
+        ['f'] = "%f",  ['p'] = "%p", ['T'] = "%T", ['r'] = "%I:%M:%S %p", ['%'] = "%%"};
+    if (is_null_constant(pattern)) return pattern;
+    if (!is_text(pattern)) return error_set(t->err, ERR_INVALID, "a pattern of MySQL's must be constant text"), NULL;
+    AUTO(buffer_release) Buffer out = {.budget = t->arena->budget};
+    Bytes text = pattern->value.text;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] != '%') {
+            buffer_char(&out, text.data[i]);
+            continue;
+        }
+        unsigned char letter = ++i < text.size ? (unsigned char)text.data[i] : 0;
+        if (letter >= COUNT_OF(fields) || !fields[letter])
+            return error_set(t->err, ERR_INVALID, "the pattern \"%.*s\" has an unknown field", BYTES_SHOWN(text)), NULL;
+        buffer_text(&out, fields[letter]);
+    }
+    const char *kept = buffer_check(&out, t->err) ? arena_text(t->arena, buffer_bytes(&out), t->err) : NULL;
+    return kept ? text_term(t, (Bytes){kept, out.size}) : NULL;
+}
+
+static const Expr *mysql_format(Terms *t, const Expr **args, uint32_t count) {
+    return term_call(t, BYTES("strftime"), TERM_LIST(args[0], translate_mysql_pattern(t, args[1])));
+}
+
+static const Expr *mysql_parse(Terms *t, const Expr **args, uint32_t count) {
+    return term_call(t, BYTES("strptime"), TERM_LIST(args[0], translate_mysql_pattern(t, args[1])));
+}
+
 static const Expr *lone_interval(Terms *t, const Expr **args, uint32_t count) {
     term_refuse_interval(t);
     return NULL;
@@ -143,6 +176,8 @@ const Expr *term_rewrite_call(Terms *t, const Function *function, const Expr **a
         const Expr *(*build)(Terms *t, const Expr **args, uint32_t count);
     } rewrites[] = {
         {"time_bucket", time_bucket},
+        {"date_format", mysql_format},
+        {"date_parse", mysql_parse},
         {"date_time_convert", date_time_convert},
         {"json_extract_scalar", json_extract_scalar},
         {"json_match", term_json_match},

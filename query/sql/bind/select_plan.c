@@ -5,7 +5,6 @@
 #include "query/sql/bind/binder.h"
 
 static bool place_aggregate(Stage *stage, Aggregate *aggregate) {
-
     if (aggregate->arg) TRY(aggregate->arg = stage_place(stage, aggregate->arg));
     return !aggregate->filter || (aggregate->filter = stage_place(stage, aggregate->filter));
 }

@@ -329,6 +329,8 @@ static const Node *parse_named(Parser *p) {
         break;
     case KW_ARRAY:
         if (next == '[') return parse_array(p, offset);
+        if (next == '(' && parser_after(p, &p->token).keyword == KW_SELECT)
+            return parser_refuse(p, "ARRAY of a subquery", "write (SELECT array_agg(x ORDER BY ...) FROM ...)");
         break;
     case KW_LOCALTIMESTAMP:
     case KW_CURRENT_TIMESTAMP:

@@ -102,7 +102,8 @@ static bool parse_fetch(Parser *p, Select *select) {
         TRY(select->limit = parse_primary(p));
         if (!accept_rows(p)) return parser_unexpected(p, "ROWS");
     }
-    if (p->token.keyword == KW_WITH) return parser_refuse(p, "WITH TIES", NULL);
+    if (p->token.keyword == KW_WITH)
+        return parser_refuse(p, "WITH TIES", "write QUALIFY rank() OVER (ORDER BY ...) <= n");
     return parser_expect_word(p, KW_ONLY);
 }
 

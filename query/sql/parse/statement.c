@@ -57,7 +57,6 @@ static bool parse_column_definition(Parser *p, ColumnDefinition *column) {
 }
 
 static bool parse_column_definitions(Parser *p, Statement *statement) {
-
     TRY(parser_expect(p, '('));
     if (parser_accept(p, ')')) return true;
     ColumnDefinition *columns = NULL, column;

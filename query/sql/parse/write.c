@@ -108,5 +108,10 @@ bool parse_insert(Parser *p, Statement *statement) {
         write->by_name = true;
         if (!parser_accept_text(p, "name")) return parser_unexpected(p, "NAME");
     }
-    return parse_settings(p, false, write) && (statement->select = parse_select(p));
+    TRY(parse_settings(p, false, write) && (statement->select = parse_select(p)));
+    /* Druid's first word may have been taken for an alias. */
+    Bytes word = p->token.keyword == KW_BY ? p->bare_alias : p->token.text;
+    return !ascii_is_word(word, "partitioned") ||
+           parser_refuse(p, "PARTITIONED BY",
+                         "write INSERT INTO t BY NAME WITH (granularity = 'day', sort_by = (a, b)) SELECT ...");
 }
