@@ -12,10 +12,14 @@ enum {
     LEAST_BYTES_FOR_A_PLACE = 64 << 20,
     LEAST_LIGHT_BYTES = 4 << 20,
     LIGHT_FRACTION = 32,
+    ALL_LIGHT_FRACTION = 8,
+    TINY_FRACTION = 16, /* Of what a light one may hold. */
+    SLOW_CLIENT_US = 500000,
     BETWEEN_REVIEWS_US = 2000, /* The processor's clock takes a system call, which a small query never makes. */
     BETWEEN_CHECKS_IN_QUEUE_US = 10000,
     ARRIVAL_GRAIN_US = 1000, /* So that small queries seldom write to memory that they share. */
     ARRIVALS_EXPECTED_US = 50000,
+    LEAST_TURN_US = 250, /* So that one that is checked at each batch still gets on. */
 };
 
 void admission_start(Admission *admission, const Budget *node, uint32_t most_heavy, uint32_t most_queued,
@@ -23,15 +27,17 @@ void admission_start(Admission *admission, const Budget *node, uint32_t most_hea
     uint32_t affordable = (uint32_t)MIN(MAX(node->limit / LEAST_BYTES_FOR_A_PLACE, 1), USUAL_HEAVY);
     *admission = (Admission){PTHREAD_MUTEX_INITIALIZER,
                              PTHREAD_COND_INITIALIZER,
+                             node,
                              .shared_bytes = query_memory_limit(node, 0),
                              .light_bytes = MAX(node->limit / LIGHT_FRACTION, LEAST_LIGHT_BYTES),
+                             .all_light_bytes = MAX(node->limit / ALL_LIGHT_FRACTION, LEAST_LIGHT_BYTES),
                              .most_heavy = most_heavy ? most_heavy : affordable,
                              .most_queued = most_queued ? most_queued : USUAL_QUEUED,
                              .counters = counters};
 }
 
 void admission_stop(Admission *admission) {
-    ASSERT(!admission->heavy && !admission->queue && !admission->sharers);
+    ASSERT(!admission->heavy && !admission->queue && !admission->held_by_light);
     pthread_cond_destroy(&admission->changed);
     pthread_mutex_destroy(&admission->lock);
 }
@@ -39,36 +45,58 @@ void admission_stop(Admission *admission) {
 /* A share is not a limit: whoever holds more spills when it can, and no allocation fails for it. */
 static void divide_memory(const Admission *admission) {
     size_t count = 0;
-    for (const Ticket *each = admission->sharers; each; each = each->next_sharer) count++;
-    for (const Ticket *each = admission->sharers; each; each = each->next_sharer)
-        each->budget->share = count > 1 ? admission->shared_bytes / count : 0;
+    for (const Ticket *each = admission->heavy; each; each = each->next_heavy) count += each->shares;
+    for (const Ticket *each = admission->heavy; each; each = each->next_heavy)
+        if (each->shares) each->budget->share = count > 1 ? admission->shared_bytes / count : 0;
 }
 
 static void begin_sharing(Ticket *ticket) {
-    Admission *admission = ticket->admission;
-    pthread_mutex_lock(&admission->lock);
+    pthread_mutex_lock(&ticket->admission->lock);
     ticket->shares = true;
-    ticket->next_sharer = admission->sharers;
-    admission->sharers = ticket;
-    divide_memory(admission);
-    pthread_mutex_unlock(&admission->lock);
+    divide_memory(ticket->admission);
+    pthread_mutex_unlock(&ticket->admission->lock);
 }
 
-static void end_sharing(Ticket *ticket) {
-    Ticket **link = &ticket->admission->sharers;
-    while (*link != ticket) link = &(*link)->next_sharer;
-    *link = ticket->next_sharer;
-    ticket->budget->share = 0;
-    divide_memory(ticket->admission);
+static void count_as_light(Ticket *ticket, size_t bytes) {
+    if (bytes != ticket->light_bytes) ticket->admission->held_by_light += bytes - ticket->light_bytes;
+    ticket->light_bytes = bytes;
+}
+
+/* With the lock held, as are the next two. */
+static void list_as_heavy(Ticket *ticket) {
+    ticket->heavy = true;
+    ticket->next_heavy = ticket->admission->heavy;
+    ticket->admission->heavy = ticket;
+    count_as_light(ticket, 0);
+}
+
+static uint32_t places_of(const Ticket *ticket) {
+    return ticket->tell_statement ? 0 : ticket->runs_alone ? ticket->admission->most_heavy : 1;
+}
+
+/* One that waits for its client needs no processor, so it keeps others out only while memory is short. */
+static bool has_place_for(const Admission *admission, const Ticket *ticket) {
+    bool has_room = budget_room(admission->node) >= admission->node->limit / 3;
+    uint64_t wanted = places_of(ticket);
+    for (Ticket *each = admission->heavy; each; each = each->next_heavy) {
+        int64_t since = each->answering_since;
+        each->has_slow_client |= since && clock_steady() - since > SLOW_CLIENT_US;
+        if (!each->has_slow_client || !has_room) wanted += places_of(each);
+    }
+    return wanted <= admission->most_heavy;
 }
 
 void ticket_close(Ticket *ticket) {
-    if (!ticket->heavy && !ticket->shares) return;
+    count_as_light(ticket, 0);
+    if (!ticket->heavy) return;
     Admission *admission = ticket->admission;
     pthread_mutex_lock(&admission->lock);
-    if (ticket->shares) end_sharing(ticket);
-    admission->heavy -= ticket->heavy && !ticket->tell_statement;
+    Ticket **link = &admission->heavy;
+    while (*link != ticket) link = &(*link)->next_heavy;
+    *link = ticket->next_heavy;
+    ticket->budget->share = 0;
     ticket->heavy = ticket->shares = false;
+    divide_memory(admission);
     pthread_cond_broadcast(&admission->changed);
     pthread_mutex_unlock(&admission->lock);
 }
@@ -79,18 +107,27 @@ static bool check_not_sent_back(const Ticket *ticket, Error *err) {
 
 bool ticket_turn_heavy(Ticket *ticket, Error *err) {
     if (ticket->heavy || ticket->sent_back) return check_not_sent_back(ticket, err);
-    if (ticket->tell_statement) {
-        ticket->heavy = ticket->tell_statement(ticket, err);
-        ticket->sent_back = !ticket->heavy;
-        return ticket->heavy;
+    if (ticket->tell_statement && !ticket->tell_statement(ticket, err)) {
+        ticket->sent_back = true;
+        return false;
     }
     Admission *admission = ticket->admission;
     pthread_mutex_lock(&admission->lock);
-    ticket->heavy = !ticket->may_wait || (admission->heavy < admission->most_heavy && !admission->queue);
-    admission->heavy += ticket->heavy;
+    if (ticket->tell_statement || !ticket->may_wait || (!admission->queue && has_place_for(admission, ticket)))
+        list_as_heavy(ticket);
     pthread_mutex_unlock(&admission->lock);
     ticket->sent_back = !ticket->heavy;
     return check_not_sent_back(ticket, err);
+}
+
+void ticket_ask_to_run_alone(Ticket *ticket) {
+    if (!ticket->may_wait || ticket->runs_alone || ticket->sent_back) return;
+    Admission *admission = ticket->admission;
+    pthread_mutex_lock(&admission->lock);
+    bool has_company = admission->queue || admission->held_by_light > ticket->light_bytes;
+    for (const Ticket *each = admission->heavy; each; each = each->next_heavy) has_company |= each != ticket;
+    ticket->sent_back = ticket->runs_alone = has_company;
+    pthread_mutex_unlock(&admission->lock);
 }
 
 bool ticket_forgo_queue(Ticket *ticket, Error *err) {
@@ -111,15 +148,28 @@ static bool has_worked_long(Ticket *ticket, int64_t now) {
  * cannot be raised again once it is lowered, so a long statement steps aside instead, while others are arriving. */
 static void give_way(const Ticket *ticket, int64_t now) {
     int64_t arrival = atomic_load_explicit(&ticket->admission->last_arrival, memory_order_relaxed);
-    if (arrival > ticket->opened + BETWEEN_REVIEWS_US && now - arrival < ARRIVALS_EXPECTED_US) sched_yield();
+    if (arrival <= ticket->opened + BETWEEN_REVIEWS_US || now - arrival >= ARRIVALS_EXPECTED_US) return;
+    static _Thread_local int64_t resumed;
+    if (now - resumed < LEAST_TURN_US) return;
+    sched_yield();
+    resumed = clock_steady();
+}
+
+/* Many that start at once could take all the memory before any of them looked heavy. */
+static bool crowds_light_ones(Ticket *ticket, size_t held) {
+    const Admission *admission = ticket->admission;
+    count_as_light(ticket, held > admission->light_bytes / TINY_FRACTION ? held : 0);
+    return ticket->light_bytes && admission->held_by_light > admission->all_light_bytes;
 }
 
 static bool review(Overseer *overseer, int64_t now, Error *err) {
     Ticket *ticket = (Ticket *)overseer;
     give_way(ticket, now);
     if (ticket->sent_back || !pthread_equal(ticket->thread, pthread_self())) return check_not_sent_back(ticket, err);
-    bool has_grown = !ticket->shares && ticket->budget->used > ticket->admission->light_bytes;
-    if (!ticket->heavy && (has_grown || has_worked_long(ticket, now))) TRY(ticket_turn_heavy(ticket, err));
+    size_t held = ticket->budget->used + (ticket->written ? ticket->written->used : 0);
+    bool has_grown = !ticket->shares && held > ticket->admission->light_bytes;
+    if (!ticket->heavy && (has_grown || crowds_light_ones(ticket, held) || has_worked_long(ticket, now)))
+        TRY(ticket_turn_heavy(ticket, err));
     if (has_grown) begin_sharing(ticket);
     return true;
 }
@@ -141,7 +191,7 @@ static Ticket **place_in_queue(Admission *admission, const Ticket *ticket) {
 }
 
 static bool has_turn(const Admission *admission, const Ticket *ticket) {
-    return admission->queue == ticket && admission->heavy < admission->most_heavy;
+    return admission->queue == ticket && has_place_for(admission, ticket);
 }
 
 static bool wait_in_queue(Admission *admission, Ticket *ticket, const Execution *execution, Error *err) {
@@ -167,8 +217,7 @@ bool ticket_await_place(Ticket *ticket, const Execution *execution, Error *err) 
     Admission *admission = ticket->admission;
     Execution limits = {.deadline = execution->deadline, .cancelled = execution->cancelled};
     pthread_mutex_lock(&admission->lock);
-    ticket->heavy = wait_in_queue(admission, ticket, &limits, err);
-    admission->heavy += ticket->heavy;
+    if (wait_in_queue(admission, ticket, &limits, err)) list_as_heavy(ticket);
     pthread_mutex_unlock(&admission->lock);
     ticket->sent_back = false;
     return ticket->heavy;

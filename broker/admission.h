@@ -15,9 +15,11 @@ typedef struct Ticket Ticket;
 typedef struct Admission {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    size_t shared_bytes, light_bytes;
-    uint32_t most_heavy, most_queued, heavy, queued;
-    Ticket *queue, *sharers;
+    const Budget *node;
+    size_t shared_bytes, light_bytes, all_light_bytes;
+    _Atomic size_t held_by_light;
+    uint32_t most_heavy, most_queued, queued;
+    Ticket *queue, *heavy;
     _Atomic int64_t last_arrival; /* To a millisecond. */
     Counters *counters;
 } Admission;
@@ -36,15 +38,18 @@ struct Ticket {
     bool may_wait;          /* A statement that can still start again. */
     /* A fragment's way to tell its statement that it has turned heavy; NULL in a statement's ticket. */
     bool (*tell_statement)(Ticket *ticket, Error *err);
+    Budget *written; /* Holds the rows that a statement is storing. May be NULL. */
 
     pthread_t thread;
     int64_t opened, next_review, first_cpu_us;
-    bool heavy, shares;
+    size_t light_bytes; /* Its part of `held_by_light`. */
+    bool heavy, shares, runs_alone, has_slow_client;
     _Atomic bool sent_back;
-    Ticket *next_queued, *next_sharer;
+    _Atomic int64_t answering_since; /* Set by the statement while it hands a batch to its client. */
+    Ticket *next_queued, *next_heavy;
 };
 
-/* The caller has set the members from `admission` to `tell_statement`, and zeroed the rest. */
+/* The caller has set the members from `admission` to `written`, and zeroed the rest. */
 void ticket_open(Ticket *ticket, int64_t now);
 /* Gives back its place and its share. It may be called again. */
 void ticket_close(Ticket *ticket);
@@ -52,5 +57,7 @@ void ticket_close(Ticket *ticket);
 MUST_USE bool ticket_turn_heavy(Ticket *ticket, Error *err);
 /* Call before doing what cannot be done twice. ERR_BUSY if it has been sent back. */
 MUST_USE bool ticket_forgo_queue(Ticket *ticket, Error *err);
+/* For a statement that has run out of memory. If others may be the cause, sends it back, once, to take every place. */
+void ticket_ask_to_run_alone(Ticket *ticket);
 /* After being sent back. ERR_BUSY when the queue is full, or what execution_check gives. */
 MUST_USE bool ticket_await_place(Ticket *ticket, const Execution *execution, Error *err);

@@ -75,7 +75,13 @@ static bool output_begin(Output *output, Error *err) {
 static bool output_write(RowSink *sink, const Batch *batch, Error *err) {
     Output *output = (Output *)sink;
     output->row_count += batch->row_count;
-    return !batch->row_count || (output_begin(output, err) && output->writer->write(output->writer, batch, err));
+    if (!batch->row_count) return true;
+    TRY(output_begin(output, err));
+    Ticket *ticket = output->ticket;
+    if (ticket->heavy) ticket->answering_since = clock_steady();
+    bool written = output->writer->write(output->writer, batch, err);
+    if (ticket->heavy) ticket->answering_since = 0;
+    return written;
 }
 
 typedef struct {
@@ -84,7 +90,7 @@ typedef struct {
     int64_t deadline, ended;
     Statement statement;
     QueryOptions options;
-    Budget budget;
+    Budget budget, written;
     Arena arena;
     RunningQuery running;
     Ticket ticket;
@@ -183,11 +189,10 @@ static void take_figures(Query *query, const Route *route) {
 
 static bool admit(Query *query, const Route *route, Error *err) {
     const Statement *statement = &query->statement;
-    bool runs_plan = route->plan && (statement->kind != STATEMENT_EXPLAIN || statement->analyzes);
-    query->ticket.may_wait = runs_plan && query->options.use_admission;
-    if (runs_plan && route_held_rows(route) >= (uint64_t)query->options.heavy_rows)
-        TRY(ticket_turn_heavy(&query->ticket, err));
-    return statement->kind == STATEMENT_SELECT || statement->analyzes || ticket_forgo_queue(&query->ticket, err);
+    bool runs_plan = route->plan && (statement->kind == STATEMENT_SELECT || statement->kind == STATEMENT_INSERT ||
+                                     statement->kind == STATEMENT_CREATE_TABLE_AS || statement->analyzes);
+    if (!runs_plan) return ticket_forgo_queue(&query->ticket, err);
+    return route_held_rows(route) < (uint64_t)query->options.heavy_rows || ticket_turn_heavy(&query->ticket, err);
 }
 
 /* `answer` holds the columns of any statement but a SELECT. */
@@ -210,6 +215,7 @@ static bool attempt(Query *query, Error *err) {
     AUTO(arena_release) Arena arena = arena_make(&query->budget);
     Execution execution = execution_of(query);
     ResultSummary *summary = &query->summary;
+    query->ticket.may_wait = query->options.use_admission;
     execution.profile = &(Profile){&arena};
     *summary = (ResultSummary){query->options.query_id, .queue_us = summary->queue_us, .retries = summary->retries,
                                .hedges = summary->hedges};
@@ -276,6 +282,7 @@ static bool run_attempts(Query *query, Error *err) {
         uint64_t seen = cluster_changes(parts->cluster);
         restart->wanted = restart->awaits_holder = false;
         if (attempt(query, err)) return true;
+        if (err->code == ERR_MEMORY && !query->options.memory) ticket_ask_to_run_alone(&query->ticket);
         bool sent_back = query->ticket.sent_back;
         if (!give_up_at) give_up_at = clock_steady() + RESTARTING_ENDS_US;
         TRY(sent_back ||
@@ -312,6 +319,7 @@ bool broker_run(Broker *broker, const SqlRequest *request, ResultWriter *writer,
                    .request = request,
                    .options = options_default(),
                    .budget = {parts->budget, query_memory_limit(parts->budget, 0)},
+                   .written = {parts->budget, parts->budget->limit},
                    .arena = arena_make(&query.budget),
                    .running = {.id = query.options.query_id,
                                .sql = request->sql,
@@ -319,7 +327,7 @@ bool broker_run(Broker *broker, const SqlRequest *request, ResultWriter *writer,
                                .budget = &query.budget,
                                .started = clock_steady(),
                                .started_at = clock_wall()},
-                   .ticket = {.admission = parts->admission, .budget = &query.budget},
+                   .ticket = {.admission = parts->admission, .budget = &query.budget, .written = &query.written},
                    .output = {{output_write}, writer, &query.ticket},
                    .restart.arena = &query.arena};
     ticket_open(&query.ticket, query.running.started);

@@ -6,7 +6,9 @@
 static bool insert_rows(const InsertPlan *plan, Ingest *ingest, Route *route, uint64_t *row_count, Error *err) {
     AUTO(insertion_cleanup) Insertion *insertion = insertion_start(ingest, plan, err);
     TRY(insertion && route_run(route, insertion_sink(insertion), err));
-    if (!route->scatter.summary->partial) return insertion_commit(insertion, row_count, err);
+    if (!route->scatter.summary->partial)
+        return insertion_seal(insertion, err) && ticket_forgo_queue(scatter_ticket(&route->scatter), err) &&
+               insertion_commit(insertion, row_count, err);
     error_set(err, ERR_UNAVAILABLE, "some of the query's rows could not be read, so none were stored");
     return error_hint(err, "\"allow_partial\" does not apply to a statement that writes");
 }
@@ -27,7 +29,8 @@ static bool store(const Statement *statement, const BoundStatement *bound, Relat
                        &bound->write,
                        bound->plan->types,
                        bound->plan->column_count,
-                       route->scatter.execution};
+                       route->scatter.execution,
+                       scatter_ticket(&route->scatter)->written};
     if (insert_rows(&plan, relations->parts->ingest, route, row_count, err)) return true;
     *row_count = 0;
     TRY(statement->conditional && err->code == ERR_CONFLICT);

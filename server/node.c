@@ -5,13 +5,9 @@
 #include "cluster/files/custodian.h"
 #include "server/http/http.h"
 #include "server/local_server.h"
+#include "server/trimmer.h"
 
-#include <pthread.h>
-#include <semaphore.h>
-#include <time.h>
 #include <unistd.h>
-
-enum { TRIM_PERIOD_SECONDS = 3 };
 
 struct Node {
     Budget budget;
@@ -21,21 +17,8 @@ struct Node {
     Custodian *custodian;
     Broker *broker;
     HttpServer *http;
-    pthread_t trimmer;
-    bool trimming;
-    sem_t closing;
+    Trimmer trimmer;
 };
-
-static void *trim_memory(void *argument) {
-    Node *node = argument;
-    for (;;) {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_sec += TRIM_PERIOD_SECONDS;
-        if (!sem_timedwait(&node->closing, &until)) return NULL;
-        memory_trim();
-    }
-}
 
 /* So that a wrong --spill stops the start, and not the first large query. */
 static bool try_spill_folder(const char *folder, Error *err) {
@@ -77,8 +60,7 @@ static bool start(Node *node, const NodeConfig *config, Error *err) {
     node->local = local_server_make(parts->catalog);
     parts->server = &node->local.server;
     TRY(node->broker = broker_create(parts, err));
-    node->trimming = !pthread_create(&node->trimmer, NULL, trim_memory, node);
-    if (!node->trimming) return error_set(err, ERR_MEMORY, "could not start a thread");
+    TRY(trimmer_start(&node->trimmer, parts->budget, err));
     if (config->http) TRY(node->http = http_start(config->http, node->broker, parts, err));
     return cluster_join(parts->cluster, node_url(node), err);
 }
@@ -87,7 +69,6 @@ Node *node_open(const NodeConfig *config, Error *err) {
     Node *node = memory_zalloc(NULL, sizeof *node, err);
     TRY(node);
     node->budget.limit = config->memory;
-    sem_init(&node->closing, 0, 0);
     if (start(node, config, err)) return node;
     node_close(node);
     return NULL;
@@ -105,9 +86,7 @@ void node_close(Node *node) {
     custodian_stop(node->custodian);
     if (node->parts.cluster) nodes_unserve(&node->parts);
     cluster_close(node->parts.cluster);
-    sem_post(&node->closing);
-    if (node->trimming) pthread_join(node->trimmer, NULL);
-    sem_destroy(&node->closing);
+    trimmer_stop(&node->trimmer);
     memory_free(NULL, node, sizeof *node);
 }
 

@@ -3,6 +3,9 @@
 #include "ingest/insert/lane.h"
 #include "ingest/state.h"
 
+/* A lane gathers some MiB before it seals any, and lanes get half of the budget. */
+enum { BYTES_FOR_A_LANE = 16 << 20 };
+
 struct Insertion {
     RowSink sink;
     Turn turn;
@@ -41,7 +44,8 @@ static bool keep_rows(Insertion *insertion, const Batch *batch, Error *err) {
 static bool write_unordered(RowSink *sink, uint32_t worker, const Batch *batch, Error *err) {
     Insertion *insertion = (Insertion *)sink;
     return !batch->row_count ||
-           (lane_write(&insertion->lanes[worker], batch, err) && (worker || keep_rows(insertion, batch, err)));
+           (execution_check(insertion->plan.execution, err) && lane_write(&insertion->lanes[worker], batch, err) &&
+            (worker || keep_rows(insertion, batch, err)));
 }
 
 static bool write_rows(RowSink *sink, const Batch *batch, Error *err) { return write_unordered(sink, 0, batch, err); }
@@ -128,8 +132,14 @@ static bool prepare(Insertion *insertion, Error *err) {
     while (rules->time_column < plan->column_count && !same_path(columns[rules->time_column].path, rules->time_path))
         rules->time_column++;
     if (rules->time_column == plan->column_count) rules->grid.width = 0;
-    TRY(insertion->lanes = ARENA_ARRAY(&insertion->arena, InsertLane, pool_threads(to->pool), err));
-    for (; rules->lane_count < pool_threads(to->pool); rules->lane_count++)
+    uint32_t lane_count = pool_threads(to->pool);
+    if (to->budget->limit / lane_count < BYTES_FOR_A_LANE) {
+        lane_count = 1;
+        insertion->sink.write_unordered = NULL;
+    }
+
+    TRY(insertion->lanes = ARENA_ARRAY(&insertion->arena, InsertLane, lane_count, err));
+    for (; rules->lane_count < lane_count; rules->lane_count++)
         insertion->lanes[rules->lane_count] = (InsertLane){rules, arena_make(to->budget), arena_make(to->budget)};
     return true;
 }
@@ -143,6 +153,7 @@ Insertion *insertion_start(Ingest *ingest, const InsertPlan *plan, Error *err) {
                              .arena = arena_make(ingest->to.budget),
                              .draft = draft_make(&ingest->to, plan->table, plan->existing ? plan->existing->id : 0),
                              .kept = {.budget = ingest->to.budget}};
+    insertion->draft.to.budget = plan->budget;
     if (prepare(insertion, err)) return insertion;
     insertion_destroy(insertion);
     return NULL;
@@ -158,12 +169,30 @@ static bool seal_lane(void *context, uint32_t worker, size_t task, Error *err) {
     return true;
 }
 
-static bool commit_alone(Turn *turn, Error *err) {
-    Insertion *insertion = owner_of(turn);
+static bool seal_lanes(Insertion *insertion, Error *err) {
     uint32_t used = insertion->rules.lane_count;
     while (used > 1 && !insertion->lanes[used - 1].row_count) used--;
-    return pool_run(insertion->draft.to.pool, used, seal_lane, insertion, err) &&
-           execution_check(insertion->plan.execution, err) && draft_commit(&insertion->draft, err);
+    return pool_run(insertion->draft.to.pool, used, seal_lane, insertion, err);
+}
+
+static uint64_t rows_written(const Insertion *insertion) {
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < insertion->rules.lane_count; i++) count += insertion->lanes[i].row_count;
+    return count;
+}
+
+static bool may_share_commit(const Insertion *insertion) {
+    return insertion->keeps_rows && rows_written(insertion) == insertion->lanes->row_count;
+}
+
+bool insertion_seal(Insertion *insertion, Error *err) {
+    return may_share_commit(insertion) || seal_lanes(insertion, err);
+}
+
+static bool commit_alone(Turn *turn, Error *err) {
+    Insertion *insertion = owner_of(turn);
+    return seal_lanes(insertion, err) && execution_check(insertion->plan.execution, err) &&
+           draft_commit(&insertion->draft, err);
 }
 
 static bool insertions_agree(const Turn *left, const Turn *right) {
@@ -192,13 +221,11 @@ static bool commit_together(Turn *const *turns, uint32_t count, Error *err) {
 
 bool insertion_commit(Insertion *insertion, uint64_t *row_count, Error *err) {
     static const TurnKind kind = {insertions_agree, commit_alone, commit_together};
-    *row_count = 0;
-    for (uint32_t i = 0; i < insertion->rules.lane_count; i++) *row_count += insertion->lanes[i].row_count;
+    *row_count = rows_written(insertion);
     if (!*row_count && insertion->plan.existing) return true;
     insertion->turn = (Turn){&kind, insertion->plan.table, insertion->kept.size};
-    bool is_small = insertion->keeps_rows && *row_count == insertion->lanes->row_count;
-    TRY(is_small ? turns_commit(&insertion->ingest->pushes.turns, &insertion->turn, err)
-                 : commit_alone(&insertion->turn, err));
+    TRY(may_share_commit(insertion) ? turns_commit(&insertion->ingest->pushes.turns, &insertion->turn, err)
+                                    : commit_alone(&insertion->turn, err));
     cluster_await_brokers(insertion->ingest->cluster);
     return true;
 }

@@ -15,6 +15,7 @@ typedef struct {
     const Type *types; /* Of the rows. */
     uint32_t column_count;
     const Execution *execution;
+    Budget *budget; /* For the rows until they are sealed: the node's, or a child with the same limit. */
 } InsertPlan;
 
 typedef struct Insertion Insertion;
@@ -22,7 +23,10 @@ typedef struct Insertion Insertion;
 MUST_USE Insertion *insertion_start(Ingest *ingest, const InsertPlan *plan, Error *err);
 /* A value that does not fit its column fails the write with ERR_DATA. */
 RowSink *insertion_sink(Insertion *insertion);
-/* Once. Returns when the rows are durable and every broker has them. After ERR_STALE, bind and run the query again. */
+/* After the last row. It stores nothing yet, so the statement can still start again. */
+MUST_USE bool insertion_seal(Insertion *insertion, Error *err);
+/* Once, after that. Returns when the rows are durable and every broker has them. After ERR_STALE, bind and run the
+ * query again. */
 MUST_USE bool insertion_commit(Insertion *insertion, uint64_t *row_count, Error *err);
 /* Removes what was not committed. Takes NULL too. */
 void insertion_destroy(Insertion *insertion);

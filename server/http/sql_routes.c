@@ -149,7 +149,10 @@ static bool send_text(ResultText *result, const ResultSummary *summary, Error *e
     TRY(buffer_check(&lines, err));
     Head head = {200, content_types[result->format], buffer_bytes(&lines)};
     if (summary && !exchange->status) return exchange_send(exchange, &head, &result->text, err);
-    return exchange_send_chunk(exchange, &head, &result->text, summary ? &head.headers : NULL, err);
+    http_thread_note_sending(true);
+    bool sent = exchange_send_chunk(exchange, &head, &result->text, summary ? &head.headers : NULL, err);
+    http_thread_note_sending(false);
+    return sent;
 }
 
 bool handle_sql(Exchange *exchange, Error *err) {

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 enum { WAKE_SIGNAL = SIGURG };
+enum { STALLED_SEND_US = 20000 };
 enum { WATCH_PERIOD_US = 250000, HURRIED_PERIOD_US = 2000, LONGEST_SILENCE_US = 500000, LONG_WORK_US = 500000 };
 
 /* Distributions build civetweb with stacks of 100 KiB, and a statement runs on its connection's thread. The library
@@ -28,6 +29,7 @@ typedef struct HttpThread {
     int socket; /* The connection's, or 0 until the watcher has needed it. */
     /* These change with each statement, so they take no lock. */
     _Atomic int64_t working_since; /* 0 between statements. */
+    _Atomic int64_t sending_since; /* 0 between the pieces of an answer. */
     _Atomic uint64_t ends;         /* The connection's, by ends_of. */
     _Atomic bool abandoned;
 } HttpThread;
@@ -72,6 +74,8 @@ _Atomic bool *http_thread_begin_work(const struct mg_request_info *request) {
 
 void http_thread_end_work(void) { self.working_since = 0; }
 
+void http_thread_note_sending(bool sending) { self.sending_since = sending ? clock_steady() : 0; }
+
 static bool has_ends(int socket, uint64_t ends) {
     struct sockaddr_in client = {0}, own = {0};
     return !getpeername(socket, (struct sockaddr *)&client, &(socklen_t){sizeof client}) &&
@@ -92,14 +96,30 @@ static int find_socket(uint64_t ends) {
     return found;
 }
 
+static int socket_of(HttpThread *thread) {
+    if (!thread->socket) thread->socket = find_socket(thread->ends);
+    return thread->socket;
+}
+
 static void notice_hang_ups(const HttpThreads *threads) {
     int64_t long_ago = clock_steady() - LONG_WORK_US;
     for (HttpThread *thread = threads->first; thread; thread = thread->next) {
         int64_t since = thread->working_since;
         if (!since || since > long_ago) continue;
-        if (!thread->socket) thread->socket = find_socket(thread->ends);
-        if (poll(&(struct pollfd){thread->socket, POLLRDHUP}, 1, 0) > 0) thread->abandoned = true;
+        if (poll(&(struct pollfd){socket_of(thread), POLLRDHUP}, 1, 0) > 0) thread->abandoned = true;
     }
+}
+
+/* A cancelled statement whose client does not read would wait in civetweb. Returns whether any thread is sending. */
+static bool break_stalled_sends(const HttpThreads *threads) {
+    int64_t long_ago = clock_steady() - STALLED_SEND_US;
+    bool any = false;
+    for (HttpThread *thread = threads->first; thread; thread = thread->next) {
+        int64_t since = thread->sending_since;
+        any |= since != 0;
+        if (since && since < long_ago && thread->abandoned) shutdown(socket_of(thread), SHUT_RDWR);
+    }
+    return any;
 }
 
 /* A signal ends the poll() in which a thread waits, and civetweb then closes that thread's connection. */
@@ -120,7 +140,8 @@ static void *watch(void *argument) {
     while (!threads->stopped) {
         wake_threads(threads);
         notice_hang_ups(threads);
-        int64_t until = clock_steady() + (threads->stopping ? HURRIED_PERIOD_US : WATCH_PERIOD_US);
+        int64_t period = break_stalled_sends(threads) ? STALLED_SEND_US : WATCH_PERIOD_US;
+        int64_t until = clock_steady() + (threads->stopping ? HURRIED_PERIOD_US : period);
         pthread_cond_clockwait(&threads->changed, &threads->lock, CLOCK_MONOTONIC,
                                &(struct timespec){until / 1000000, until % 1000000 * 1000});
     }

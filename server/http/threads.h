@@ -35,3 +35,5 @@ void http_thread_leave(HttpThreads *threads);
 /* Gives a flag that is set if the request's client hangs up while a long piece of work goes on. */
 _Atomic bool *http_thread_begin_work(const struct mg_request_info *request);
 void http_thread_end_work(void);
+/* While the work sends part of its answer, setting that flag breaks the connection. */
+void http_thread_note_sending(bool sending);

@@ -24,6 +24,12 @@ def await_state(node, query_id, state):
     wait_until(lambda: node.value(sql), f"{query_id} to be {state}")
 
 
+def resident_bytes(pid):
+    """Mapped segment files are left out, since the system takes those pages back when it needs them."""
+    status = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return int(status["RssAnon"].split()[0]) * 1024
+
+
 def is_busy(pid):
     def seconds_used():
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()

@@ -2,11 +2,12 @@
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
-from e2e.slow_query import ENDLESS, await_state, fill_numbers
+from e2e.slow_query import ENDLESS, await_state, fill_numbers, resident_bytes
 from harness.metrics import Metrics
 from harness.server import Server
 from harness.waiting import wait_until
@@ -26,15 +27,25 @@ def narrow(tmp_path_factory):
 
 @contextmanager
 def place_taken(server):
-    """By a query whose client does not read, which keeps no processor busy. Yields a pool for those that will wait."""
+    """Yields a pool for those that will wait."""
+    probe = "/sql?heavy_rows=0&timeout_ms=50"
     with ThreadPoolExecutor() as pool:
-        connection = server.connect()
+        holder = pool.submit(server.error, ENDLESS, query_id="holder", **HEAVY)
         try:
-            connection.request("POST", "/sql?heavy_rows=0", "SELECT repeat('x', 200) FROM numbers a, numbers b")
-            with connection.getresponse():
-                yield pool
+            wait_until(lambda: b"waited for other" in server.request("POST", probe, SUM).body, "it to take the place")
+            yield pool
         finally:
-            connection.close()
+            server.request("DELETE", "/queries/holder")
+        assert holder.result().code == "cancelled"
+
+
+@contextmanager
+def unread_answer(server, query_id):
+    with closing(server.connect()) as connection:
+        sql = "SELECT repeat('x', 200) FROM numbers a, numbers b"
+        connection.request("POST", f"/sql?heavy_rows=0&query_id={query_id}", sql)
+        with connection.getresponse():
+            yield
 
 
 def test_heavy_queries_wait_in_order_and_light_ones_pass(narrow):
@@ -87,13 +98,55 @@ def test_a_query_that_turns_out_heavy_waits_and_starts_again(narrow, sql, heavy_
     assert waiting.result() == answer
 
 
-def test_a_write_waits_only_before_it_begins(narrow):
+@pytest.mark.parametrize("wire_fragments", [False, True])
+def test_a_write_that_turns_out_heavy_waits_and_stores_its_rows_once(narrow, wire_fragments):
+    narrow.sql("CREATE OR REPLACE TABLE passed AS SELECT 1 AS n, 'x' AS text")
+    rows = "SELECT a.n, repeat('x', 100) || a.n || '-' || b.n FROM numbers a, numbers b WHERE a.n < 50"
     with place_taken(narrow) as pool:
-        narrow.sql(f"CREATE TABLE passed AS {PAIRS.replace('(*)', '(*) AS n')}", heavy_after_ms=0)
-        waiting = pool.submit(narrow.sql, "INSERT INTO passed SELECT n FROM numbers", query_id="write", **HEAVY)
+        options = {"heavy_after_ms": 10**9, "wire_fragments": wire_fragments}
+        waiting = pool.submit(narrow.value, f"INSERT INTO passed {rows}", query_id="write", **options)
         await_state(narrow, "write", "QUEUED")
-    waiting.result()
-    assert narrow.count("passed") == 2001
+        narrow.sql("INSERT INTO passed VALUES (2, 'y')", **options)
+        assert narrow.count("passed") == 2
+    assert waiting.result() == 100_000
+    assert narrow.rows("SELECT count(*), count(DISTINCT text) FROM passed") == [(100_002, 100_002)]
+
+
+def test_a_client_that_does_not_read_keeps_no_one_waiting(narrow):
+    with unread_answer(narrow, "unread"):
+        assert narrow.value(SUM, timeout_ms=20_000, **HEAVY) == sum(range(2000))
+        assert narrow.get("/queries/unread/profile")["state"] == "RUNNING"
+
+
+def test_a_cancel_stops_a_statement_whose_client_does_not_read(narrow):
+    with unread_answer(narrow, "stalled"):
+        narrow.sql(SUM, **HEAVY)  # It gets the place only once the other has stalled.
+        narrow.request("DELETE", "/queries/stalled").checked()
+        wait_until(lambda: narrow.get("/queries/stalled/profile")["state"] == "CANCELLED", "it to stop", timeout=10)
+
+
+def test_a_query_that_runs_out_of_memory_beside_another_tries_once_more_alone(start_server):
+    server = start_server("--memory", "16MiB", "--max-heavy", "2")
+    fill_numbers(server)
+    sql = "SELECT length(string_agg(repeat('x', 100) || b.n, '')) FROM numbers a, numbers b"
+    with unread_answer(server, "other"):
+        assert server.error(sql).code == "memory"
+        assert server.value("SELECT max(queue_ms) FROM sys.queries WHERE error_code = 'memory'") > 0
+
+
+def test_a_burst_of_heavy_statements_fails_none_of_them_and_no_push(start_server):
+    server = start_server("--memory", "64MiB", "--threads", "8")
+    fill_numbers(server)
+    rows = "SELECT a.n, repeat('x', 50) || a.n || '-' || b.n AS text FROM numbers a, numbers b WHERE a.n < 40"
+    server.sql(f"CREATE TABLE source AS {rows}")
+    server.sql("CREATE TABLE copies AS SELECT * FROM source")
+    statements = ["INSERT INTO copies SELECT * FROM source", "SELECT count(DISTINCT text) FROM source"] * 12
+    with ThreadPoolExecutor(len(statements)) as pool:
+        answers = [pool.submit(server.value, sql) for sql in statements]
+        for _ in range(5):
+            fill_numbers(server)
+    assert [each.result() for each in answers] == [80_000] * len(statements)
+    assert server.count("copies") == 13 * 80_000
 
 
 def test_queries_that_each_want_all_the_memory_spill_side_by_side(start_server):
@@ -104,6 +157,18 @@ def test_queries_that_each_want_all_the_memory_spill_side_by_side(start_server):
     with ThreadPoolExecutor(6) as pool:
         results = list(pool.map(lambda _: server.sql(sql, order_joins=False), range(6)))
     assert all(each.rows == [(2000, 204)] and each.stats["spilled_bytes"] for each in results)
+
+
+def test_freed_memory_goes_back_to_the_system(start_server):
+    server = start_server("--memory", "512MiB")
+    if "libasan" in Path(f"/proc/{server.pid}/maps").read_text():
+        pytest.skip("the sanitizer has its own allocator")
+    fill_numbers(server)
+    idle = resident_bytes(server.pid)
+    sql = "SELECT count(DISTINCT repeat('x', 30) || a.n || '-' || b.n) FROM numbers a, numbers b"
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(server.value, [sql] * 4)) == [4_000_000] * 4
+    wait_until(lambda: resident_bytes(server.pid) < idle + (24 << 20), "the memory to go back", timeout=20)
 
 
 def test_a_shutdown_answers_503_to_running_and_waiting_queries(start_server):

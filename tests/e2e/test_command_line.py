@@ -2,6 +2,7 @@
 
 import json
 import socket
+import subprocess
 import threading
 
 import pytest
@@ -32,6 +33,21 @@ def test_sql_prints_each_format(server):
     assert text.splitlines() == ["city,n", "Oslo,7"]
     assert json.loads(answer)["rows"] == [["Oslo", 7]]
     assert json.loads(ndjson) == {"city": "Oslo", "n": 7}
+
+
+@pytest.mark.parametrize("form", ["csv", "json", "ndjson"])
+@pytest.mark.parametrize("in_process", [False, True])
+def test_sql_prints_rows_as_they_come(server, form, in_process):
+    server.push("t", RECORDS)
+    if in_process:
+        server.stop()
+    where = ("--data", server.data) if in_process else ("--url", server.url)
+    command = [server.binary, "sql", *where, "--format", form, "SELECT a.city FROM t a, t b, t c"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as endless:
+        try:
+            assert endless.stdout.read(1 << 20).count(b"city") > 50_000
+        finally:
+            endless.kill()
 
 
 def test_sql_reads_statements_from_standard_input(server):

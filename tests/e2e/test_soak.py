@@ -9,16 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from e2e.slow_query import resident_bytes
 from harness.stream import Stream
 
 TABLES, PARTITIONS, ROWS_A_SECOND = 20, 10, 10_000
 MEMORY = 1 << 30
-
-
-def resident_bytes(pid):
-    """Mapped segment files are left out, since the system takes those pages back when it needs them."""
-    status = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(status["RssAnon"].split()[0]) * 1024
 
 
 def open_files(pid):

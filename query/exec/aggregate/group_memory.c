@@ -158,6 +158,7 @@ static size_t room_for_copies(const GroupMemory *memory, const Worker *worker, s
 bool group_memory_push(GroupMemory *memory, bool (*push)(Operator *, const Rows *, Error *), Operator *op,
                        const Rows *rows, Error *err) {
     Worker *worker = rows->worker;
+    TRY(execution_check(memory->run->execution, err));
     pthread_mutex_t *lane = &memory->lanes[worker->index].lock;
     for (pthread_mutex_lock(lane); UNLIKELY(memory->emptying); pthread_mutex_lock(lane)) {
         pthread_mutex_unlock(lane);

@@ -137,6 +137,7 @@ static bool push_right(Operator *op, const Rows *rows, Error *err) {
     RightSide *right = (RightSide *)op;
     Worker *worker = rows->worker;
     const Vector *columns;
+    TRY(execution_check(op->run->execution, err));
     if (right->outgrown)
         return send_held_away(right, worker, err) && (columns = side_evaluate_flat(&right->joiner->right, rows, err)) &&
                send_away(right, worker, columns, rows->set.count, err);

@@ -165,7 +165,8 @@ static bool keep_rows(Sort *sort, Kept *kept, const Rows *rows, Error *err) {
     const Plan *plan = sort->op.plan;
     Vector *columns = ARENA_ARRAY(&rows->worker->scratch, Vector, plan->column_count, err);
     bool *shared = ARENA_ARRAY(&rows->worker->scratch, bool, plan->column_count, err);
-    TRY(columns && shared && make_room(sort, kept, rows->worker, rows->set.count, err));
+    TRY(columns && shared && execution_check(sort->op.run->execution, err) &&
+        make_room(sort, kept, rows->worker, rows->set.count, err));
     size_t room = MIN(worker_allowance(sort), RUN_BYTES) / DICTIONARY_SHARE;
     /* A top-k forgets most of its rows, but not the text that they shared. */
     if (plan->limit < VECTOR_ROWS || (plan->limit != PLAN_NO_LIMIT && kept->shared.arena.size > 4 * room)) room = 0;

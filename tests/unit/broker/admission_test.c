@@ -62,8 +62,34 @@ static void those_that_grow_share_equally_and_none_fails_for_it(void **state) {
     admission_stop(&admission);
 }
 
+static void many_light_ones_together_are_held_to_an_eighth(void **state) {
+    Error err;
+    Budget node = {.limit = 1024 * MIB}, budgets[8];
+    Admission admission;
+    Ticket tickets[8];
+    admission_start(&admission, &node, 1, 1, NULL);
+    for (size_t i = 0; i < COUNT_OF(tickets); i++) {
+        budgets[i] = (Budget){&node, 768 * MIB};
+        tickets[i] = (Ticket){.admission = &admission, &budgets[i], .may_wait = true};
+        ticket_open(&tickets[i], 0);
+    }
+    for (size_t i = 0; i < 5; i++) grow(&tickets[i], 31 * MIB);
+    assert_true(!tickets[3].heavy && tickets[4].heavy);
+    MUST(budget_take(&budgets[5], 31 * MIB, &err));
+    assert_false(tickets[5].overseer.check(&tickets[5].overseer, 0, &err));
+    assert_int_equal(err.code, ERR_BUSY);
+    grow(&tickets[6], 1 * MIB);
+
+    ticket_close(&tickets[5]);
+    ticket_close(&tickets[0]);
+    grow(&tickets[7], 31 * MIB);
+    for (size_t i = 0; i < COUNT_OF(tickets); i++) ticket_close(&tickets[i]);
+    admission_stop(&admission);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_long_sort_stops_when_it_is_no_longer_wanted),
-                                       cmocka_unit_test(those_that_grow_share_equally_and_none_fails_for_it)};
+                                       cmocka_unit_test(those_that_grow_share_equally_and_none_fails_for_it),
+                                       cmocka_unit_test(many_light_ones_together_are_held_to_an_eighth)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
