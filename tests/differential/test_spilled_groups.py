@@ -111,6 +111,13 @@ def test_any_budget_above_the_least_is_enough(start_server, database, tmp_path, 
         spilled_bytes(server, database, sql, memory=megabytes << 20)
 
 
+def test_long_keys_spill_before_their_text_takes_its_next_block(server):
+    server.post("/tables/t/rows", "n,k\n" + "\n".join(f"{n},k{n * 7 % 1001}" for n in range(60_000)))
+    sql = "SELECT count(*) FROM (SELECT repeat(k, 30) || n, count(*) FROM t GROUP BY 1)"
+    for kibibytes in range(5888, 6400, 64):
+        assert server.value(sql, memory=f"{kibibytes}KiB") == 60_000
+
+
 def test_a_failure_to_spill_stops_every_thread(start_server, database, tmp_path):
     folder = tmp_path / "spill"
     folder.mkdir()

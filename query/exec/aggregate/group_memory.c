@@ -146,6 +146,13 @@ static size_t room_for_tables(const GroupMemory *memory, const Worker *worker, s
     return for_all_workers(memory, tables, held) / 2;
 }
 
+/* An arena's next block is as large as all before it, and may be due in the batch in which the texts' table doubles. */
+static size_t room_for_text(const GroupMemory *memory, const Worker *worker, size_t held) {
+    enum { LARGEST_BLOCK = 4 << 20 };
+    if (!memory->store.interner) return 0;
+    return for_all_workers(memory, MIN(group_arena(&memory->store, worker)->size, LARGEST_BLOCK), held) / 4;
+}
+
 /* At the end, values are copied as states merge, and DISTINCT values into their states. A state is also copied twice on
  * its way to disk, which matters when the groups are few. */
 static size_t room_for_copies(const GroupMemory *memory, const Worker *worker, size_t held) {
@@ -166,9 +173,9 @@ bool group_memory_push(GroupMemory *memory, bool (*push)(Operator *, const Rows 
     }
     bool pushed = push(op, rows, err) && (!memory->store.spilled || pass_on_unfolded(memory, worker, err));
     size_t held = memory->store.budget.used;
-    bool must_empty =
-        pushed && spill_due(memory->run->execution, held,
-                            room_for_tables(memory, worker, held) + room_for_copies(memory, worker, held));
+    bool must_empty = pushed && spill_due(memory->run->execution, held,
+                                          room_for_tables(memory, worker, held) + room_for_text(memory, worker, held) +
+                                              room_for_copies(memory, worker, held));
     uint32_t round = memory->round;
     pthread_mutex_unlock(lane);
     return pushed && (!must_empty || empty_together(memory, worker, &round, err));
