@@ -328,7 +328,11 @@ static bool convert_in_bulk(const Vector *from, uint32_t count, const Zone *zone
         return true;
     }
     if (type_layout(from->type) == LAYOUT_WIDE && out->type.id == TYPE_DOUBLE) {
-        for (uint32_t i = 0; i < count; i++) out->reals[i] = decimal_to_real(from->wides[i], from->type.scale);
+        for (uint32_t i = 0, scale = from->type.scale; i < count; i++) {
+            /* A sum of integers is wide, but seldom large. */
+            Int128 wide = from->wides[i];
+            out->reals[i] = !scale && wide == (int64_t)wide ? (double)(int64_t)wide : decimal_to_real(wide, scale);
+        }
         return true;
     }
     if (type_layout(from->type) == LAYOUT_WIDE && type_layout(out->type) == LAYOUT_WIDE)

@@ -217,7 +217,7 @@ bool decimal_rescale(Int128 decimal, unsigned scale, Type type, Int128 *out) {
 }
 
 double decimal_to_real(Int128 decimal, unsigned scale) {
-    if (!scale) return decimal == (int64_t)decimal ? (double)(int64_t)decimal : (double)decimal;
+    if (!scale) return (double)decimal;
     /* Both sides are exact as doubles, so the one division rounds correctly. */
     if (scale <= DECIMAL_NARROW_DIGITS && decimal <= INT64_C(1) << 53 && decimal >= -(INT64_C(1) << 53))
         return (double)(int64_t)decimal / (double)(int64_t)power_of_ten(scale);

@@ -59,12 +59,17 @@ def test_random_windows(seed, full, start_server):
             calls = [windows.call(rng.choice(list(KINDS.values()))) for _ in range(rng.randint(1, 3))]
             items = joined(", ", [compose("{0} AS c{1}", call, place) for place, call in enumerate(calls)])
             qualify = windows.qualify() if rng.random() < 0.1 else ""
-            check(server, database, compose("SELECT id, {0} FROM t{1}", items, qualify))
+            if "DISTINCT" in (text := compose("{0}{1}", items, qualify).duck) and "EXCLUDE" in text:
+                continue  # DuckDB reads each such frame anew, which can take minutes.
+            # A small budget makes small chunks.
+            options = {"memory": 2 << 20, "shorten_windows": False} if rng.random() < 0.5 else {}
+            check(server, database, compose("SELECT id, {0} FROM t{1}", items, qualify), **options)
 
 
 MOVING = "(PARTITION BY k ORDER BY id ROWS BETWEEN 30 PRECEDING AND 8 FOLLOWING)"
 RUNNING = "(PARTITION BY j % 100 ORDER BY ts)"
 AROUND = "(PARTITION BY j % 50 ORDER BY m GROUPS BETWEEN 3 PRECEDING AND 2 FOLLOWING EXCLUDE TIES)"
+REST = "(ORDER BY id ROWS BETWEEN 5 PRECEDING AND UNBOUNDED FOLLOWING)"
 # Each with DuckDB's spelling, where it has another or leaves ties to chance.
 AGGREGATES = {
     "median(f)": None,
@@ -83,7 +88,7 @@ AGGREGATES = {
 }
 
 
-@pytest.mark.parametrize("window", [MOVING, RUNNING, AROUND], ids=["moving", "running", "around"])
+@pytest.mark.parametrize("window", [MOVING, RUNNING, AROUND, REST], ids=["moving", "running", "around", "rest"])
 def test_each_kind_of_aggregate(window, seed, start_server):
     server = start_server()
     with open_duckdb() as database:

@@ -30,7 +30,8 @@ LOOKING_AHEAD = {
     "totals": "sum(n) OVER w + count(*) OVER w + ascii(max(note) OVER w) + floor(stddev(n) OVER w)",
     "shares": CALLS["shares"],
     "values": f"ascii(last_value(note) OVER (o ROWS BETWEEN UNBOUNDED PRECEDING {TO_THE_END}))"
-    f" + first_value(CASE WHEN place % 30000 = 0 THEN id END) IGNORE NULLS OVER (o ROWS BETWEEN 1 FOLLOWING {TO_THE_END})"
+    f" + first_value(CASE WHEN place % 30000 = 0 THEN id END) IGNORE NULLS"
+    f" OVER (o ROWS BETWEEN 1 FOLLOWING {TO_THE_END})"
     f" + nth_value(n, 3) IGNORE NULLS OVER (o ROWS BETWEEN 1 PRECEDING {TO_THE_END}) + lag(id, 9, 0) OVER o",
     "rests": f"sum(n) OVER (o RANGE BETWEEN 9 PRECEDING {TO_THE_END} EXCLUDE GROUP)"
     f" + ascii(substr(min(note) OVER (o ROWS BETWEEN CURRENT ROW {TO_THE_END}), 9))"
@@ -81,6 +82,12 @@ def test_rows_without_columns_are_set_aside(server):
     rows = "SELECT count(*) OVER () AS total, ntile(3) OVER () AS third FROM t a, (VALUES 1, 2, 3, 4, 5, 6) b"
     sql = f"SELECT min(total), max(total), sum(third) FROM ({rows})"
     assert server.rows(sql) == server.rows(sql, memory="1MiB") == [(6 * ROWS, 6 * ROWS, 12 * ROWS)]
+
+
+def test_a_running_extreme_keeps_its_text_across_chunks(server):
+    rising = "lpad((id - id % 700)::VARCHAR, 6, '0')"
+    rows = f"SELECT {rising} AS own, max(CASE WHEN id % 700 = 0 THEN {rising} END) OVER (ORDER BY id) AS most FROM t"
+    assert server.rows(f"SELECT count(*) FROM ({rows}) WHERE own = most") == [(ROWS,)]
 
 
 def test_many_partitions_spill(server):

@@ -78,6 +78,10 @@ static bool place_frames(Series *series, Passing passing) {
     return true;
 }
 
+static bool sums_integers(const Series *series) {
+    return series->aggregate->kind == AGGREGATE_SUM && type_layout(series->values.type) == LAYOUT_INTEGER;
+}
+
 /* Sums of 64-bit integers are exact, so a frame's is the difference of two running ones. */
 static bool subtract_sums(const Series *series, Vector *results) {
     const Frames *frames = &series->frames;
@@ -143,8 +147,7 @@ static bool compute(const Series *series, const WindowCall *call, Vector *result
     if (should_slide(series)) return slide_frames(series, &call->reading, results);
     if (kind == AGGREGATE_COUNT)
         return memcpy(results->integers, series->sizes, series->frames.count * sizeof(int64_t));
-    if (kind == AGGREGATE_SUM && type_layout(series->values.type) == LAYOUT_INTEGER)
-        return subtract_sums(series, results);
+    if (sums_integers(series)) return subtract_sums(series, results);
     const Accumulator *accumulator = accumulator_of_kind(kind, series->values.type);
     return (has_fixed_state(kind) && !series->distinct ? fold_frames : accumulate_each)(series, accumulator, results);
 }
@@ -192,7 +195,13 @@ bool aggregate_prepend(const Chunk *chunk, const WindowCall *call, Memory *ahead
     Passing passing;
     TRY(choose_values(&series, &call->frame, &passing));
     series.drop_end = series.count;
-    TRY(series.aggregate->kind == AGGREGATE_COUNT || compute(&series, call, &(Vector){0}));
+    if (sums_integers(&series)) {
+        Int128 sum = ahead->count ? ahead->value.wide : 0;
+        for (uint32_t i = 0; i < series.count; i++) sum += series.values.integers[i];
+        ahead->value.wide = sum;
+    } else if (series.aggregate->kind != AGGREGATE_COUNT) {
+        TRY(fold_frames(&series, accumulator_of_kind(series.aggregate->kind, series.values.type), NULL));
+    }
     ahead->count += series.count;
     return true;
 }

@@ -104,7 +104,9 @@ static bool remember(Folder *f) {
     const Series *series = f->series;
     const Chunk *chunk = series->chunk;
     uint64_t *state = f->words + (size_t)f->remembered * f->stride;
-    if (!series->drop_continues) memset(state, 0, f->stride * sizeof *state);
+    /* The results may share the text of the state that they merged, which more values would overwrite. */
+    memset(state, 0, f->stride * sizeof *state);
+    TRY(!series->drop_continues || !series->memory->count || recall(f, series->memory, f->remembered));
     TRY(accumulate_range(f->accumulator, state, &series->values, series->drop_start, series->drop_end, chunk->arena,
                          chunk->err));
     if (!f->accumulator->is_extreme) {

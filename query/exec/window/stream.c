@@ -127,10 +127,9 @@ static bool set_aside(WindowStream *stream, Worker *worker, uint32_t count, Erro
     return !count || (split_store(stream, count, &front, err) && lookahead_add(&stream->look, worker, &front, err));
 }
 
-/* Gives the partition that was set aside. The store's rows, which follow it, wait meanwhile. */
+/* Gives the partition that was set aside, by way of a new store. */
 static bool replay(WindowStream *stream, Worker *worker, Error *err) {
     Lookahead *look = &stream->look;
-    AUTO(row_store_release) RowStore later = stream->store;
     stream->retained = 0;
     TRY(start_store(stream, err) && lookahead_survey(look, worker, err));
     for (uint32_t batch = 0; batch < look->batch_count && !stream->next->satisfied; batch++) {
@@ -140,8 +139,6 @@ static bool replay(WindowStream *stream, Worker *worker, Error *err) {
     }
     lookahead_clear(look);
     forget_rows(stream);
-    stream->store = later;
-    later = (RowStore){0};
     return true;
 }
 
@@ -151,7 +148,12 @@ static bool advance(WindowStream *stream, Worker *worker, bool is_last, Error *e
     if (stream->look.row_count) {
         uint32_t end = partition_end(stream->plan, store->columns, store->count, 0);
         if (end == store->count && !is_last) return set_aside(stream, worker, end - 1, err);
-        TRY(set_aside(stream, worker, end, err) && replay(stream, worker, err));
+        TRY(set_aside(stream, worker, end, err));
+        RowStore later = *store;
+        bool replayed = replay(stream, worker, err);
+        row_store_release(&stream->store);
+        stream->store = later;
+        TRY(replayed);
     }
     if (stream->given == store->count) return true;
     TRY(run_chunk(stream, worker, is_last, err));
