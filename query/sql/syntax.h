@@ -221,5 +221,5 @@ INLINE const Node *row_value(const Node *row, uint32_t index) { return row->kind
 
 /* As SQL types a number: BIGINT, DECIMAL when it is wider or has a point, DOUBLE with an exponent or past 38 digits. */
 MUST_USE bool literal_number(Bytes text, Value *number);
-/* Sets the error for text that is no interval, and returns false. */
-bool interval_unreadable(Bytes text, Error *err);
+/* Sets the error for text that is no interval. */
+void interval_unreadable(Bytes text, Error *err);

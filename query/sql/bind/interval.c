@@ -71,7 +71,8 @@ static bool bind_from_text(Binder *b, const Node *node, Interval *out) {
     TRY(text);
     if (is_text_constant(text) && !text->value.null) {
         if (interval_parse(text->value.text, (Bytes){0}, &length)) return of_constant(t, length, out);
-        return interval_unreadable(text->value.text, t->err);
+        interval_unreadable(text->value.text, t->err);
+        return false;
     }
     if (is_call(node, "||", 2)) TRY(unit = bind_expression(b, node->args[1]));
     if (unit && is_text_constant(unit) && !unit->value.null && interval_unit(ascii_trim(unit->value.text), &length)) {
@@ -80,7 +81,8 @@ static bool bind_from_text(Binder *b, const Node *node, Interval *out) {
         return of_constant(t, length, out) && scale_by(b, out, is_spelt ? count->args[0] : count);
     }
     error_set(t->err, ERR_UNSUPPORTED, "only constant text can be cast to an interval");
-    return error_hint(t->err, "write n * INTERVAL '1 day'");
+    error_hint(t->err, "write n * INTERVAL '1 day'");
+    return false;
 }
 
 /* For a node that node_is_interval accepts. */

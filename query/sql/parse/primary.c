@@ -58,9 +58,9 @@ static const Node *parse_case(Parser *p) {
     return parser_expect_word(p, KW_END) ? node : NULL;
 }
 
-bool interval_unreadable(Bytes text, Error *err) {
+void interval_unreadable(Bytes text, Error *err) {
     error_set(err, ERR_DATA, "cannot read \"%.*s\" as an interval", BYTES_SHOWN(text));
-    return error_hint(err, "write INTERVAL '90 minutes', INTERVAL '1 day 2 hours' or INTERVAL 3 DAY");
+    error_hint(err, "write INTERVAL '90 minutes', INTERVAL '1 day 2 hours' or INTERVAL 3 DAY");
 }
 
 static const Node *parse_interval_text(Parser *p, Bytes text, Bytes unit, uint32_t offset) {
