@@ -298,7 +298,7 @@ static void sort_from(Sorter *sorter, Level level, Ties ties) {
             for (; i < ties.count && (*run.words ^ ties.words[i]) <= ties.row_mask; i++) run.count++;
             if (run.count > ties.count / 2)
                 largest = run;
-            else
+            else if (may_go_on(sorter, run.count))
                 sort_from(sorter, level, run);
         }
         ties = largest;

@@ -21,11 +21,13 @@ bool sort_patiently(SortItem *items, SortItem *spare, size_t count, Error *err) 
         ends[((items[i].key - low) >> shift) + 1]++;
     }
     for (size_t i = 1; i < COUNT_OF(ends); i++) ends[i] += ends[i - 1];
+    /* Scattering into the spare would fault in all its pages between two checks. */
+    TRY(copy_patiently(&(char *){(char *)spare}, items, count * sizeof *items, err));
     for (size_t i = 0; i < count; i++) {
         TRY(patience_lasts(i, err));
-        spare[ends[(items[i].key - low) >> shift]++] = items[i];
+        items[ends[(spare[i].key - low) >> shift]++] = spare[i];
     }
-    TRY(copy_patiently(&(char *){(char *)items}, spare, count * sizeof *items, err));
+
     for (size_t i = 0, first = 0; first < count; first = ends[i++])
         TRY(sort_patiently(items + first, spare, ends[i] - first, err));
     return true;

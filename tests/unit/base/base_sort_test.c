@@ -1,4 +1,5 @@
 /* The radix sort gives the order that comparing does, for every layout, direction and place of NULLs. */
+#include "base/patience.h"
 #include "base/sort.h"
 #include "tests/unit/support.h"
 
@@ -58,7 +59,27 @@ static void agrees_with_comparing_and_is_stable(void **state) {
     }
 }
 
+static bool count_check(const void *checks, Error *err) { return ++*(int *)checks; }
+
+static void many_small_ties_are_sorted_with_checks_between(void **state) {
+    enum { ROWS = 300000 };
+    Error err;
+    AUTO(arena_release) Arena arena = arena_make(NULL);
+    SortColumn column = {0};
+    uint32_t *order = ARENA_ARRAY(&arena, uint32_t, ROWS, &err);
+    MUST(order && vector_make(&column.values, TYPE(BIGINT), ROWS, &arena, &err));
+    int checks[2] = {0};
+    for (unsigned tied = 0; tied < 2; tied++) {
+        for (uint32_t row = 0; row < ROWS; row++) column.values.integers[row] = (int64_t)scramble(row >> tied);
+        thread_patience = &(Patience){count_check, &checks[tied]};
+        MUST(sort_rows(&column, 1, ROWS, NULL, order, &err));
+        thread_patience = NULL;
+    }
+    assert_true(checks[1] > checks[0]);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_comparing_and_is_stable)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(many_small_ties_are_sorted_with_checks_between),
+                                       cmocka_unit_test(agrees_with_comparing_and_is_stable)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -202,10 +202,8 @@ static bool add_codes(States states, const Vector *values, Arena *scratch, Arena
     uint32_t counts[VECTOR_ROWS], codes[VECTOR_ROWS], found = 0, code_count = values->dictionary->count;
     memset(counts, 0, code_count * sizeof *counts);
     for (uint32_t i = 0; i < states.count; i++) counts[values->codes[i]]++;
-    for (uint32_t code = 0; code < code_count; code++) {
-        codes[found] = code;
-        found += counts[code] > 0;
-    }
+    for (uint32_t code = 0; code < code_count; code++)
+        if (counts[code]) codes[found++] = code;
     Vector flat = {.type = values->type, .codes = codes, .dictionary = values->dictionary};
     Bytes *by_code = ARENA_ARRAY(scratch, Bytes, code_count, err);
     TRY(by_code && vector_flatten(&flat, found, scratch, err));
