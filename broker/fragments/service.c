@@ -159,13 +159,22 @@ static bool add_figures(Serving *serving, const Plan *plan, Error *err) {
     return true;
 }
 
+/* Its last writes count for the same operator as its others. */
+static bool close_parcel(Serving *serving, Parcel *parcel, Error *err) {
+    OperatorMeter *last =
+        profile_meter(&serving->profile, parcel->exchange->input, true, pool_threads(serving->execution.pool), err);
+    TRY(last);
+    AUTO(meter_restore) Meter *before = meter_use(&last->meter);
+    return parcel_close(parcel, &serving->end.spilled_bytes, err);
+}
+
 static bool run_into_parcel(Serving *serving, const Plan *exchange, Parcel **kept, Error *err) {
     const FragmentRequest *request = serving->request;
     if (exchange->kind != PLAN_EXCHANGE || request->bucket_count > MOST_BUCKETS) return malformed(err);
     Parcel *parcel = *kept =
         parcel_create(exchange, request->bucket_count, request->keep_above, &serving->execution, err);
-    TRY(parcel && run_fragment(serving, exchange->input, &parcel->sink, err) &&
-        parcel_close(parcel, &serving->end.spilled_bytes, err) && add_figures(serving, exchange, err));
+    TRY(parcel && run_fragment(serving, exchange->input, &parcel->sink, err) && close_parcel(serving, parcel, err) &&
+        add_figures(serving, exchange, err));
     Bytes rows = {0};
     if (serving->end.n_lacking) return serving->replies->write(serving->replies, rows, &serving->end, err);
     if (parcel_is_kept(parcel)) TRY(exchanges_offer(&serving->service->exchanges, parcel, err));

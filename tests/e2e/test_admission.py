@@ -160,15 +160,16 @@ def test_queries_that_each_want_all_the_memory_spill_side_by_side(start_server):
 
 
 def test_freed_memory_goes_back_to_the_system(start_server):
-    server = start_server("--memory", "512MiB")
+    server = start_server("--memory", "128MiB", "--threads", "2")
     if "libasan" in Path(f"/proc/{server.pid}/maps").read_text():
         pytest.skip("the sanitizer has its own allocator")
     fill_numbers(server)
     idle = resident_bytes(server.pid)
-    sql = "SELECT count(DISTINCT repeat('x', 30) || a.n || '-' || b.n) FROM numbers a, numbers b"
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(server.value, [sql] * 4)) == [4_000_000] * 4
-    wait_until(lambda: resident_bytes(server.pid) < idle + (24 << 20), "the memory to go back", timeout=20)
+    texts = "SELECT repeat('x', 100) || a.n || '-' || b.n AS text FROM numbers a, numbers b WHERE a.n < 150"
+    sql = f"SELECT count(*) FROM numbers l JOIN ({texts}) r ON r.text = '' || l.n"
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda _: server.value(sql, order_joins=False), range(16))) == [0] * 16
+    wait_until(lambda: resident_bytes(server.pid) < idle + (8 << 20), "the memory to go back", timeout=20)
 
 
 def test_a_shutdown_answers_503_to_running_and_waiting_queries(start_server):

@@ -111,6 +111,12 @@ def test_an_operator_is_measured_with_those_that_it_makes(loaded, sql, operator,
     assert [each for each in totals(profile, "spilled_bytes") if each[1]] == [(operator, profile["spilled_bytes"])]
 
 
+def test_the_operators_spills_add_up_when_rows_wait_on_disk_for_an_exchange(loaded):
+    sql = "SELECT count(DISTINCT repeat(k, 30) || n) FROM t"
+    profile = profile_of(loaded, sql, memory="12MiB", wire_fragments=True, exchange_rows=0)
+    assert sum(size for _, size in totals(profile, "spilled_bytes")) == profile["spilled_bytes"] > 0
+
+
 def test_measuring_takes_no_memory_for_each_round_of_a_recursion(loaded):
     sql = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 5000) SELECT max(n) FROM c"
     profile = profile_of(loaded, sql)
