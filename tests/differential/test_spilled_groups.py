@@ -93,6 +93,24 @@ def test_a_partition_that_is_too_large_spills_again(start_server, database, tmp_
     assert again > once * 1.5 > 0
 
 
+def test_packed_rows_spill_as_they_are_until_that_will_not_do(start_server, database, tmp_path, full):
+    server = start_server("--threads", "2")
+    load(server, database, tmp_path)
+    rows = "(SELECT n + x * 200000 AS n, few, k, s FROM t, (VALUES (0), (1), (2), (3), (4), (5)) AS v(x)) AS r"
+    groupings = [
+        # A little text, which stays in memory.
+        f"SELECT count(*) AS a, sum(k) AS b FROM {rows} GROUP BY n, 'number ' || few",
+        # Text that comes only once rows have spilled, and does not fit.
+        f"SELECT count(*) AS a, sum(k) AS b FROM {rows} GROUP BY n, CASE WHEN n % 200000 > 150000 THEN s || n END",
+        # DISTINCT values whose groups are too large to merge in one pass.
+        f"SELECT count(DISTINCT few) AS a, var_pop(DISTINCT few) + sum(DISTINCT few) AS b FROM {rows} GROUP BY n",
+    ]
+    for grouping in groupings:
+        for megabytes in (5, 8, 24) if full else (8,):
+            sql = f"SELECT count(*), sum(a * a), sum(b) FROM ({grouping}) AS g"
+            assert spilled_bytes(server, database, sql, memory=megabytes << 20) > 0
+
+
 def test_a_limit_gets_whole_groups(server, database, tmp_path):
     load(server, database, tmp_path)
     sums = dict(database.execute("SELECT k, sum(n) FROM t GROUP BY k").fetchall())

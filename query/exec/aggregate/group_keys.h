@@ -42,10 +42,12 @@ typedef struct {
 /* What the groups of one aggregate draw on. */
 typedef struct {
     Budget budget;
+    Budget pointed_to;   /* The part that the arenas and the interner take. */
     WorkerArena *arenas; /* For text and states. Freed when the groups are. */
     Interner *interner;  /* NULL without text keys. */
     bool may_spill;
-    _Atomic bool spilled; /* Some groups have gone to disk, so the rest will. */
+    _Atomic bool shelving; /* Rows go to their groupings' shelves, while what they point to stays. */
+    _Atomic bool spilled;  /* Some groups have gone to disk, so the rest will. */
 } GroupStore;
 
 INLINE Arena *group_arena(const GroupStore *store, const Worker *worker) { return &store->arenas[worker->index].arena; }

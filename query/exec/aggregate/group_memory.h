@@ -2,7 +2,9 @@
  *
  * Groups share their text and point into each other's arenas, so memory goes back all at once: when it is short, the
  * workers stop between two batches, hand over every group together, and start afresh. Once that has happened, a worker
- * also hands over by itself a table that folds few rows, rather than keep it for a merge that will not come. */
+ * also hands over by itself a table that folds few rows, rather than keep it for a merge that will not come.
+ * Where the rows themselves take nearly all of the memory, they first go to shelves (shelf.h), and what they point to
+ * stays. If memory runs short again, or the shelves grow too large to merge, everything is handed over after all. */
 #pragma once
 #include "query/exec/aggregate/grouping.h"
 
@@ -32,12 +34,14 @@ typedef struct GroupMemory {
     uint32_t grouping_count;
     Arena arena; /* For the whole run. Any worker may start spilling, so the run's own will not do. */
 
+    Arena shelves; /* Holds them and their file. */
     Lane *lanes;
     Arena *spares; /* NULL until spilling starts. */
     _Atomic bool emptying;
     pthread_mutex_t lock; /* For the rest. */
     pthread_cond_t progress;
     uint32_t round, tasks_begun, tasks_done;
+    bool to_shelves; /* Where this round takes the groups. */
     bool failed;
     Error failure;
 } GroupMemory;
@@ -52,7 +56,8 @@ MUST_USE bool group_memory_push(GroupMemory *memory, bool (*push)(Operator *, co
 /* For while the other groupings are being merged into the first: hands over the worker's groups of that alone, if they
  * have used up most of what was left free. */
 MUST_USE bool group_memory_relieve_first(GroupMemory *memory, Worker *worker, Error *err);
-/* Once no more rows come: hands over the groups that are left. */
-MUST_USE bool group_memory_empty(GroupMemory *memory, Error *err);
+/* Once no more rows come: if groups have gone to disk, sends the rest after them. Unless the store has then `spilled`,
+ * its groupings can be finished. */
+MUST_USE bool group_memory_settle(GroupMemory *memory, Error *err);
 /* Frees every group. More rows may follow. */
 void group_memory_clear(GroupMemory *memory);

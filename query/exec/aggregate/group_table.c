@@ -8,7 +8,7 @@ enum {
 
 INLINE uint32_t first_slot(uint64_t hash) { return (uint32_t)(hash >> (32 - MOST_PARTITION_BITS)); }
 
-static bool reserve_rows(GroupTable *table, uint32_t more, Error *err) {
+bool group_table_reserve_rows(GroupTable *table, uint32_t more, Error *err) {
     uint32_t end = MAX(table->end, table->stride);
     uint64_t needed = end + (uint64_t)more * table->stride;
     if (needed > table->capacity) {
@@ -26,11 +26,17 @@ static bool reserve_rows(GroupTable *table, uint32_t more, Error *err) {
     return true;
 }
 
+static uint64_t slots_for(uint64_t groups) { return UINT64_C(1) << bit_width(groups * SLOTS_PER_GROUP | 15); }
+
+size_t group_table_size_for(uint32_t stride, uint64_t groups) {
+    return (groups + 1) * stride * sizeof(uint64_t) + slots_for(groups) * sizeof(uint32_t);
+}
+
 bool group_table_reserve(GroupTable *table, uint32_t more, Error *err) {
-    TRY(reserve_rows(table, more, err));
-    uint64_t needed = ((uint64_t)group_count(table) + more) * SLOTS_PER_GROUP;
-    if (needed <= table->slot_count * UINT64_C(2) && table->slot_count) return true;
-    uint32_t count = (uint32_t)MIN(UINT64_C(1) << bit_width(needed | 15), UINT64_C(1) << 31);
+    TRY(group_table_reserve_rows(table, more, err));
+    uint64_t groups = (uint64_t)group_count(table) + more;
+    if (groups * SLOTS_PER_GROUP <= table->slot_count * UINT64_C(2) && table->slot_count) return true;
+    uint32_t count = (uint32_t)MIN(slots_for(groups), UINT64_C(1) << 31);
     if (count > table->slot_capacity) {
         memory_free(table->budget, table->slots, table->slot_capacity * sizeof(uint32_t));
         table->slot_capacity = table->slot_count = 0;
@@ -134,7 +140,7 @@ bool group_table_absorb(GroupTable *table, const uint64_t *rows, uint32_t count,
 }
 
 uint64_t *group_table_append(GroupTable *table, uint32_t count, uint32_t *groups, Error *err) {
-    TRY(reserve_rows(table, count, err));
+    TRY(group_table_reserve_rows(table, count, err));
     uint32_t first = table->end, stride = table->stride;
     for (uint32_t i = 0; i < count; i++) groups[i] = first + i * stride;
     table->end += count * stride;

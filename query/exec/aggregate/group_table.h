@@ -37,6 +37,10 @@ INLINE uint64_t hash_group(const uint64_t *keys, uint32_t key_words) {
 
 /* Makes room to find or add that many more groups, if that saves growing later. */
 MUST_USE bool group_table_reserve(GroupTable *table, uint32_t more, Error *err);
+/* The bytes that this takes in an empty table. */
+size_t group_table_size_for(uint32_t stride, uint64_t groups);
+/* Makes room only to append them. */
+MUST_USE bool group_table_reserve_rows(GroupTable *table, uint32_t more, Error *err);
 /* Finds the group of each row of `key_words` keys, adding it with zeroed states if it is new. */
 MUST_USE bool group_table_find(GroupTable *table, const uint64_t *keys, uint32_t count, uint32_t *groups, Error *err);
 /* Adds `count` zeroed rows without looking for their keys, which the caller writes. Returns the first. */

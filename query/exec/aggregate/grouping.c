@@ -1,3 +1,4 @@
+#include "query/exec/aggregate/shelf.h"
 #include "query/exec/aggregate/worker_groups.h"
 #include "query/exec/spill/spill.h"
 
@@ -8,11 +9,6 @@ enum {
     FEWEST_PARTITION_BITS = 3
 };
 #define MOST_SCATTERED_BYTES ((size_t)1 << 30)
-
-static GroupTable empty_table(const Grouping *grouping) {
-    return (GroupTable){
-        .budget = &grouping->store->budget, .key_words = grouping->keys.word_count, .stride = grouping->stride};
-}
 
 static WorkerGroups *groups_of(Grouping *grouping, Worker *worker, Error *err) {
     WorkerGroups *own = grouping->workers[worker->index];
@@ -55,14 +51,15 @@ bool grouping_start(Grouping *grouping, const Shape *input, Error *err) {
     grouping->largest_table = MAX(MIN(share, CACHED_TABLE_BYTES), FEW_GROUPS * sizeof(uint64_t) * grouping->stride);
     unsigned wanted = MIN(MAX(bit_width(input->most_rows / ROWS_PER_PARTITION), 5) - 1, MOST_PARTITION_BITS);
     grouping->partition_bits = MAX(MIN(wanted, bit_width(chunks / 2)), FEWEST_PARTITION_BITS);
+    grouping->most_rows = input->most_rows;
     TRY(key_space_plan(&grouping->space, grouping->key_steps, grouping->keys.count, grouping->run->arena, err));
     return (grouping->workers = ARENA_ZEROS(grouping->run->arena, WorkerGroups *, grouping->run->worker_count, err));
 }
 
 /* ---- Partitions. ---- */
 
-static bool merge_rows(const Grouping *grouping, GroupTable *table, const uint64_t *rows, uint32_t count,
-                       const uint64_t *upcoming, Arena *arena, Error *err) {
+bool grouping_merge_rows(const Grouping *grouping, GroupTable *table, const uint64_t *rows, uint32_t count,
+                         const uint64_t *upcoming, Arena *arena, Error *err) {
     for (uint32_t done = 0, taken; done < count; done += taken, rows += (size_t)taken * grouping->stride) {
         uint32_t groups[VECTOR_ROWS], others[VECTOR_ROWS], repeated;
         taken = MIN(count - done, VECTOR_ROWS);
@@ -79,7 +76,8 @@ static bool merge_rows(const Grouping *grouping, GroupTable *table, const uint64
 static bool merge_bin(const Grouping *grouping, GroupTable *table, const Bin *bin, Arena *arena, Error *err) {
     for (const Chunk *chunk = bin->newest; chunk; chunk = chunk->older) {
         uint32_t count = rows_in_chunk(grouping, bin, chunk);
-        TRY(merge_rows(grouping, table, chunk->words, count, (chunk->older ? chunk->older : chunk)->words, arena, err));
+        TRY(grouping_merge_rows(grouping, table, chunk->words, count, (chunk->older ? chunk->older : chunk)->words,
+                                arena, err));
     }
     return true;
 }
@@ -155,7 +153,7 @@ static bool scatter(Grouping *grouping, WorkerGroups *own, Error *err) {
 
 /* For when no group of the worker's is remembered by its place. */
 static bool relieve(Grouping *grouping, WorkerGroups *own, Error *err) {
-    if (grouping->store->spilled && !is_large(grouping, own)) return true;
+    if (grouping->store->shelving || (grouping->store->spilled && !is_large(grouping, own))) return true;
     own->appending |= !is_worth_a_table(grouping, own);
     if (own->appending) TRY(scatter(grouping, own, err));
     return !own->bins || own->chunks.size <= own->scattered_limit || empty_bins(grouping, own, err);
@@ -352,13 +350,18 @@ static bool finish_in_one_table(Grouping *grouping, GroupReader *reader, Error *
     for (uint32_t i = 1; i < run->worker_count; i++) {
         const GroupTable *other = grouping->workers[i] ? &grouping->workers[i]->table : NULL;
         if (other && other->end)
-            TRY(merge_rows(grouping, &first->table, other->words + other->stride, group_count(other), other->words,
-                           first->arena, err));
+            TRY(grouping_merge_rows(grouping, &first->table, other->words + other->stride, group_count(other),
+                                    other->words, first->arena, err));
     }
     return reader->read(reader, run->workers, &first->table, err);
 }
 
 bool grouping_finish(Grouping *grouping, GroupReader *reader, Error *err) {
+    if (grouping->shelf) {
+        Shelf *shelf = grouping->shelf;
+        grouping->shelf = NULL;
+        return shelf_merge(shelf, reader, err);
+    }
     uint64_t groups = 0;
     bool appended = false;
     for (uint32_t i = 0; i < grouping->run->worker_count; i++) {

@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct WorkerGroups WorkerGroups;
 typedef struct Partition Partition;
+typedef struct Shelf Shelf;
 
 /* Fill in the first members, then call group_memory_add. Without keys there is one group. */
 typedef struct {
@@ -40,6 +41,8 @@ typedef struct {
     /* While above 0, workers append from the start: rows are known not to fold, and about this many more will be. */
     _Atomic int64_t rows_to_append;
     Partition *_Atomic partitions;
+    uint64_t most_rows;
+    Shelf *shelf; /* While the store is shelving, if there are keys. */
 } Grouping;
 
 MUST_USE bool grouping_start(Grouping *grouping, const Shape *input, Error *err);
@@ -70,6 +73,8 @@ MUST_USE bool grouping_hand_over_merged(Grouping *grouping, uint32_t share, Grou
                                         Error *err);
 /* Whether the worker has groups that it will not look up again. */
 bool grouping_folds_little(const Grouping *grouping, const Worker *worker);
+/* While shelving: hands the worker's groups to the shelf, if they have filled their share of memory. */
+MUST_USE bool grouping_shelve_if_full(Grouping *grouping, Worker *worker, Error *err);
 /* The groups in the worker's table, and its bytes. */
 uint32_t grouping_group_count(const Grouping *grouping, const Worker *worker);
 size_t grouping_table_size(const Grouping *grouping, const Worker *worker);

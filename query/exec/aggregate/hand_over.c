@@ -1,4 +1,5 @@
 /* Handing a Grouping's groups over unmerged, so that they can spill. */
+#include "query/exec/aggregate/shelf.h"
 #include "query/exec/aggregate/worker_groups.h"
 
 /* After a table that folded little, this many times its rows go without one. Then the keys may have begun to repeat. */
@@ -56,6 +57,21 @@ bool grouping_folds_little(const Grouping *grouping, const Worker *worker) {
     const WorkerGroups *own = grouping->workers[worker->index];
     if (!own || own->bins || own->by_place.size) return own && own->bins;
     return own->appending ? group_count(&own->table) >= VECTOR_ROWS : !is_worth_a_table(grouping, own);
+}
+
+bool grouping_shelve_if_full(Grouping *grouping, Worker *worker, Error *err) {
+    enum { APPENDED_PER_ROW_FOUND = 3 }; /* What fits when there are no slots, and no room to grow. */
+    WorkerGroups *own = grouping->workers[worker->index];
+    if (!own || !grouping->shelf) return true;
+    GroupTable *table = &own->table;
+    uint32_t most = grouping->shelf->rows_at_once;
+    if (group_count(table) + VECTOR_ROWS > (own->appending ? most : most / APPENDED_PER_ROW_FOUND + VECTOR_ROWS)) {
+        bool was_appending = own->appending;
+        TRY(grouping_hand_over(grouping, worker->index, &grouping->shelf->reader, worker, err));
+        if (own->appending != was_appending) group_table_release(table);
+    }
+    return !own->appending || table->capacity >= most * table->stride ||
+           group_table_reserve_rows(table, most - group_count(table), err);
 }
 
 uint32_t grouping_group_count(const Grouping *grouping, const Worker *worker) {

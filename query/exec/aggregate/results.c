@@ -183,17 +183,21 @@ static bool finish_distinct(Aggregator *agg, GroupReader reader, Error *err) {
     return true;
 }
 
+static bool finish_spilled(Aggregator *agg, Operator *spilled, Error *err) {
+    group_memory_clear(&agg->memory);
+    return operator_finish(spilled, err);
+}
+
 bool aggregator_finish(Operator *op, Error *err) {
     Aggregator *agg = (Aggregator *)op;
     GroupMemory *memory = &agg->memory;
-    if (memory->store.spilled) return group_memory_empty(memory, err) && operator_finish(agg->spilled_partials, err);
-    if (!op->plan->partial) {
+    TRY(group_memory_settle(memory, err));
+    if (memory->store.spilled) return finish_spilled(agg, agg->spilled_partials, err);
+    if (!op->plan->partial && memory->grouping_count > 1) {
         agg->adding_distinct = true;
-        TRY(finish_distinct(agg, (GroupReader){accumulate_distinct, true}, err));
-        bool spilled = memory->store.spilled;
-        TRY(!spilled || group_memory_empty(memory, err));
+        TRY(finish_distinct(agg, (GroupReader){accumulate_distinct, true}, err) && group_memory_settle(memory, err));
         agg->adding_distinct = false;
-        if (spilled) return operator_finish(agg->spilled_results, err);
+        if (memory->store.spilled) return finish_spilled(agg, agg->spilled_results, err);
     }
     Emitter emitter = {{emit_groups, op->next->parallel, &op->next->satisfied}, agg};
     TRY(open_next(agg, err) && (!op->plan->partial || finish_distinct(agg, emitter.reader, err)) &&

@@ -1,4 +1,4 @@
-/* query/exec/aggregate/worker_groups.h: where a Grouping keeps its groups. For grouping.c and hand_over.c. */
+/* query/exec/aggregate/worker_groups.h: where a Grouping keeps its groups. For grouping.c, hand_over.c and shelf.c. */
 #pragma once
 #include "query/exec/aggregate/grouping.h"
 
@@ -38,6 +38,15 @@ struct WorkerGroups {
     size_t scattered_limit;
     uint32_t last_partition_groups;
 };
+
+INLINE GroupTable empty_table(const Grouping *grouping) {
+    return (GroupTable){
+        .budget = &grouping->store->budget, .key_words = grouping->keys.word_count, .stride = grouping->stride};
+}
+
+/* Merges whole rows into the table, loading as many `upcoming` ones into the cache. `arena` is for the states. */
+MUST_USE bool grouping_merge_rows(const Grouping *grouping, GroupTable *table, const uint64_t *rows, uint32_t count,
+                                  const uint64_t *upcoming, Arena *arena, Error *err);
 
 INLINE uint32_t partition_count(const Grouping *grouping) { return 1U << grouping->partition_bits; }
 INLINE uint32_t rows_per_chunk(const Grouping *grouping) { return MAX(CHUNK_WORDS / grouping->stride, 1); }

@@ -33,7 +33,7 @@ size_t packer_packed_room(const BatchPacker *packer) {
     return (size_t)LONGEST_COLUMN_HEAD * packer->column_count + packer_used(packer) + PACKED_OVERRUN;
 }
 
-static char *put_numbers(char *restrict at, const int64_t *values, uint32_t count) {
+char *pack_numbers(char *restrict at, const int64_t *values, uint32_t count) {
     uint64_t least = ~(uint64_t)engine_kernels()->greatest(values, -1, count);
     size_t width = DIVIDE_UP(bit_width((uint64_t)engine_kernels()->greatest(values, 0, count) - least), 8);
     *at++ = (char)width;
@@ -43,11 +43,11 @@ static char *put_numbers(char *restrict at, const int64_t *values, uint32_t coun
     return at;
 }
 
-static const char *get_numbers(const char *at, int64_t *restrict values, uint32_t count) {
+const char *unpack_numbers(const char *at, int64_t *restrict values, size_t stride, uint32_t count) {
     unsigned width = (uint8_t)*at++;
     uint64_t least = load64(at), mask = low_bits(width * 8);
     at += sizeof least;
-    for (uint32_t i = 0; i < count; i++, at += width) values[i] = (int64_t)(least + (load64(at) & mask));
+    for (uint32_t i = 0; i < count; i++, at += width) values[i * stride] = (int64_t)(least + (load64(at) & mask));
     return at;
 }
 
@@ -64,9 +64,9 @@ size_t packer_pack(const BatchPacker *packer, char *out) {
         size_t width = buffered_width(packer->types[c]);
         *at++ = (char)has_nulls;
         if (has_nulls) at = mempcpy(at, flags, packer->count);
-        at = put_numbers(at, (const void *)values, packer->count);
+        at = pack_numbers(at, (const void *)values, packer->count);
         if (width == sizeof(Int128))
-            at = put_numbers(at, (const int64_t *)(const void *)values + packer->capacity, packer->count);
+            at = pack_numbers(at, (const int64_t *)(const void *)values + packer->capacity, packer->count);
         values += width * packer->capacity;
     }
     return (size_t)((char *)mempcpy(at, buffered_text(packer), packer->text_size) - out);
@@ -181,16 +181,16 @@ bool packer_unpack(const BatchPacker *packer, char *packed, uint32_t count, Aren
         }
         if (layout == LAYOUT_WIDE) {
             int64_t low[VECTOR_ROWS], high[VECTOR_ROWS];
-            at = get_numbers(get_numbers(at, low, count), high, count);
+            at = unpack_numbers(unpack_numbers(at, low, 1, count), high, 1, count);
             for (uint32_t i = 0; i < count; i++)
                 column->wides[i] = (Int128)(((Uint128)high[i] << 64) + (Uint128)low[i]);
         } else if (layout == LAYOUT_TEXT) {
             int64_t sizes[VECTOR_ROWS];
-            at = get_numbers(at, sizes, count);
+            at = unpack_numbers(at, sizes, 1, count);
             for (uint32_t i = 0; i < count; i++) column->texts[i].size = (size_t)sizes[i];
             texts[found++] = column->texts;
         } else {
-            at = get_numbers(at, column->integers, count);
+            at = unpack_numbers(at, column->integers, 1, count);
         }
     }
     for (uint32_t i = 0; packer->text_columns && i < count; i++)

@@ -9,6 +9,11 @@
 /* Numbers of any width are moved as whole words, so packed bytes need this much room after them. */
 enum { PACKED_OVERRUN = sizeof(int64_t) };
 
+INLINE size_t packed_numbers_room(uint32_t count) { return 1 + sizeof(int64_t) * (count + 1); }
+/* One run of numbers. Both return its end. */
+char *pack_numbers(char *at, const int64_t *values, uint32_t count);
+const char *unpack_numbers(const char *at, int64_t *values, size_t stride, uint32_t count);
+
 typedef struct {
     Budget *budget;
     const Type *types;

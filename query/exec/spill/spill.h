@@ -1,10 +1,10 @@
 /* query/exec/spill/spill.h: when an operator must give memory back, and the temporary files that take its rows.
  *
  * An operator makes one SpillFile, and any number of SpillStreams in it: one for each run, or each worker and
- * partition. A stream takes rows in pieces of any size, and gives them back in order, as numbered batches. The files
- * have no names, so nothing outlives the process. */
+ * partition. A stream takes rows in pieces of any size, and gives them back in order, as numbered batches. Streams
+ * are freed with their file. */
 #pragma once
-#include "query/exec/operator.h"
+#include "query/exec/spill/spill_file.h"
 
 /* THE RULE: an operator may hold as much as it leaves free, in the query's budget and in the node's. So the first takes
  * half at most, the next half of the rest, and all yield as other queries or ingestion grow. `held` is what the whole
@@ -16,11 +16,6 @@ INLINE bool spill_due(const Execution *execution, size_t held, size_t wanted) {
     enum { TOO_LITTLE_TO_SPILL = 32 << 10 };
     return held + wanted > TOO_LITTLE_TO_SPILL && held + wanted > spill_allowance(execution, held);
 }
-
-typedef struct SpillFile SpillFile;
-
-/* Cheap: the disk is first touched by a write. Closed, with all of its streams, when the arena is released. */
-MUST_USE SpillFile *spill_file_make(const Execution *execution, Arena *arena, Error *err);
 
 /* Written by one thread at a time; once flushed, read by any number at once, as often as they like. */
 typedef struct SpillStream SpillStream;
@@ -48,5 +43,5 @@ typedef struct {
 SpillSize spill_size(const SpillStream *stream);
 /* The batch with that number: 1 to VECTOR_ROWS rows, flat, all in the arena. Fails too if the query should stop. */
 MUST_USE bool spill_read(const SpillStream *stream, uint32_t number, Arena *arena, Batch *batch, Error *err);
-/* Frees a stream, and its space on disk, before the file is closed. NULL is allowed. */
+/* Frees a stream, and forgets its blocks, before the file is closed. NULL is allowed. */
 void spill_drop(SpillStream *stream);
