@@ -25,7 +25,7 @@ def test_random_relational_queries_with_little_memory(seed, full, start_server):
                 try:
                     result = server.sql(query.varve, **options)
                 except VarveError as error:
-                    if  error.code == "memory":
+                    if error.code == "memory":
                         break
                     error.add_note(f"{query.varve}\noptions: {options}")
                     raise

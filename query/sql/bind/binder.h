@@ -270,34 +270,34 @@ MUST_USE bool rename_columns(Binding *binding, Relation *relation, Name owner, C
 MUST_USE const Origin *no_origins(Binding *binding, uint32_t count);
 MUST_USE const Plan *plan_relation(Binding *binding, const Relation *relation, const Frame *frames);
 
-/* named.c: for an entry of FROM that is `named`. */
+/* from/named.c: for an entry of FROM that is `named`. */
 MUST_USE bool bind_named_query(Binding *binding, const FromItem *item, Relation *relation);
 MUST_USE const Plan *plan_named_query(Binding *binding, const FromItem *item, const Relation *relation,
                                       const Frame *frames);
 
-/* tables.c */
+/* from/tables.c */
 /* Sets the table and schema of `binding->bound`. */
 MUST_USE bool bind_table(Binding *binding, const TableName *name, bool must_exist);
 
-/* from.c */
+/* from/from.c */
 MUST_USE bool bind_from(Binder *b);
 /* Whether a join is to an UNNEST that can simply repeat the rows of its left side. */
 bool unnests_in_place(const From *join);
 /* Notes that what is being bound reads these sources, which makes a join lateral if they are on its other side. */
 MUST_USE bool note_sources_read(Binder *b, SourceRange sources);
-/* joins.c */
+/* from/joins.c */
 MUST_USE bool bind_join_condition(Binder *b, From *join);
 /* Whether USING has put another column in its place, so that only a qualified name reaches it. */
 bool is_merged_away(const Binder *b, const Reference *column);
 /* Adds the columns that * stands for. */
 MUST_USE bool list_columns(Binder *b, const From *from, Reference **columns, uint32_t *count);
 MUST_USE bool list_source_columns(Binder *b, Source *source, bool with_merged, Reference **columns, uint32_t *count);
-/* join_by_matches.c */
+/* from/join_by_matches.c */
 MUST_USE const Plan *join_by_matches(const Stage *left_side, const Plan *right_side, const From *from);
-/* from_plan.c */
+/* from/plan.c */
 MUST_USE const Plan *plan_from(Binder *b, const Frame *frames);
 
-/* names.c: within one source. Each leaves `found` alone when there is no such column. */
+/* names/names.c: within one source. Each leaves `found` alone when there is no such column. */
 bool name_is(Name name, Bytes text, bool exact);
 /* The parts joined by dots. */
 MUST_USE const char *name_as_written(Binder *b, DottedName name);
@@ -307,14 +307,14 @@ MUST_USE bool find_in_source(Binder *b, Source *source, DottedName name, bool ex
 MUST_USE bool find_inside_column(Binder *b, Source *source, DottedName name, Reference *found);
 MUST_USE bool find_output(Binder *b, Name name, bool exact, Output **output);
 
-/* scope.c: among all that a query can see. */
+/* names/scope.c: among all that a query can see. */
 MUST_USE bool resolve_name(Binder *b, DottedName name, AliasRule aliases, Reference *reference);
 /* A name of USING, on one side of its join. Leaves `found` alone when there is none. */
 MUST_USE bool resolve_in_side(Binder *b, const From *side, Name name, Reference *found);
 /* The t of t.*. */
 MUST_USE Source *resolve_qualifier(Binder *b, DottedName name);
 
-/* columns.c */
+/* names/columns.c */
 uint32_t source_column_count(const Source *source);
 const char *source_column_name(const Source *source, uint32_t column);
 const char *source_column_path(const Source *source, uint32_t column);
@@ -345,12 +345,12 @@ MUST_USE const Plan *plan_unnest(Binding *binding, const Plan *input, const Expr
                                  bool keeps_empty);
 MUST_USE Plan *plan_join(Binding *binding, const Plan *left, const Plan *right, Join join);
 
-/* subqueries.c */
+/* expressions/subqueries.c */
 MUST_USE const Expr *bind_subquery(Binder *b, const Node *node);
 /* Joins a SLOT_SUBQUERY to the stage, which gives it its position. */
 MUST_USE bool stage_join_subquery(Stage *stage, Slot *slot);
 
-/* rows.c */
+/* expressions/rows.c */
 /* Of two rows of `count` values each. */
 MUST_USE const Expr *compare_rows(Terms *t, const Expr *const *left, Comparison comparison, const Expr *const *right,
                                   uint32_t count);
@@ -358,7 +358,7 @@ MUST_USE const Expr **bind_row(Binder *b, const Node *row);
 /* A NODE_COMPARE, NODE_IN or NODE_IS_DISTINCT whose first argument is a row. */
 MUST_USE const Expr *bind_row_test(Binder *b, const Node *node);
 
-/* unnest.c */
+/* from/unnest.c */
 MUST_USE bool bind_unnest_source(Binder *b, Source *source);
 MUST_USE const Expr *bind_unnest_call(Binder *b, const Node *node);
 /* Repeats the stage's rows for the UNNESTs of the select list that belong to it. */
@@ -370,11 +370,11 @@ MUST_USE const Plan *plan_set(Binding *binding, const Relation *set, const Frame
 /* Every row of one or more plans, which have the same types. */
 MUST_USE const Plan *plan_union(Binding *binding, const Plan *const *plans, uint32_t count);
 
-/* values.c */
+/* from/values.c */
 MUST_USE bool bind_values(Binder *b, Relation *relation);
 MUST_USE const Plan *plan_values(const Relation *values, const Frame *frames);
 
-/* expression.c */
+/* expressions/expression.c */
 MUST_USE const Expr *bind_expression(Binder *b, const Node *node);
 MUST_USE const Expr *bind_condition(Binder *b, const Node *node, const char *user);
 MUST_USE const Expr *bind_output(Binder *b, Output *output);
@@ -383,10 +383,10 @@ const Expr *as_grouped(const Binder *b, const Expr *expr);
 /* The error for a column that grouping has put out of reach. Returns NULL. */
 const Expr *not_grouped(Binder *b, const char *name);
 
-/* call.c */
+/* expressions/call.c */
 MUST_USE const Expr *bind_call(Binder *b, const Node *node);
 
-/* interval.c */
+/* expressions/interval.c */
 /* Whether it is written as one: INTERVAL or age(), or a sum or a multiple of them. */
 bool node_is_interval(const Node *node);
 MUST_USE const Expr *bind_shift(Binder *b, const Node *time, const Node *interval, bool backwards);
@@ -395,33 +395,33 @@ MUST_USE const Expr *bind_interval_comparison(Binder *b, const Node *left, Compa
 /* `part` is left NULL unless the node is an interval, or the difference of two times. */
 MUST_USE bool bind_interval_part(Binder *b, const Expr *unit_name, const Node *node, const Expr **part);
 
-/* instants.c */
+/* expressions/instants.c */
 /* For a call of AT TIME ZONE, whose arguments are bound. */
 MUST_USE bool check_time_zone_operand(Binder *b, const Node *node, const Expr *const *args);
 
-/* aggregates.c */
+/* aggregates/call.c */
 typedef struct AggregateForm AggregateForm;
 /* NULL for a name that is not an aggregate's. */
 const AggregateForm *aggregate_find(Bytes name);
 MUST_USE const Expr *bind_aggregate(Binder *b, const AggregateForm *form, const Node *node);
 
-/* window_call.c */
+/* windows/call.c */
 MUST_USE const Expr *bind_window_call(Binder *b, const Node *node);
 /* Fails for a function that is nothing without OVER. */
 MUST_USE bool check_needs_no_window(Binder *b, Bytes name);
-/* window_aggregate.c */
+/* windows/aggregate.c */
 /* Whether the aggregate being bound has OVER. Its accumulators are then the window's, and not the groups'. */
 bool window_takes_accumulators(const Binder *b);
 /* Whether, further, its frame is less than the whole partition. */
 bool window_frame_moves(const Binder *b);
 MUST_USE const Expr *window_accumulate(Binder *b, Aggregate aggregate);
-/* window_spec.c */
+/* windows/spec.c */
 MUST_USE bool check_named_windows(Binder *b);
-/* window_plan.c */
+/* windows/plan.c */
 /* Adds the windows over the stage's rows, and applies QUALIFY. */
 MUST_USE bool stage_windows(Stage *stage);
 
-/* outer_aggregate.c */
+/* aggregates/outer.c */
 MUST_USE const Expr *bind_aggregate_in_scope(Binder *b, const AggregateForm *form, const Node *node);
 
 /* limits.c */
@@ -433,23 +433,23 @@ MUST_USE const Plan *plan_sort_and_limits(Binder *b, const Plan *plan, const Fra
 /* The plan's rows where `condition`, which may be NULL, is true. Passes on a NULL plan. */
 MUST_USE const Plan *plan_with_filter(Binding *binding, Terms *t, const Plan *plan, const Expr *condition);
 
-/* grouping_sets.c */
+/* grouping/sets.c */
 /* After the keys have been added. `entries` are the query's `groups`, bound. */
 MUST_USE bool bind_grouping_sets(Binder *b, const Expr *const *entries);
 MUST_USE const Expr *bind_grouping_call(Binder *b, const Node *node);
-/* grouping_plan.c */
+/* grouping/plan.c */
 /* In place of plan_group, with the binder's keys and aggregates placed. */
 MUST_USE const Plan *plan_grouping_sets(Binder *b, const Plan *rows, const Expr *const *keys,
                                         const Aggregate *aggregates);
 
-/* gap_fill.c */
+/* grouping/gap_fill.c */
 MUST_USE const Expr *bind_gap_fill(Binder *b, const Node *node);
 MUST_USE const Expr *bind_locf(Binder *b, const Node *node);
 MUST_USE const Expr *bind_interpolate(Binder *b, const Node *node);
 /* The groups, with those that are missing. Passes on a NULL plan. */
 MUST_USE const Plan *plan_gap_fill(Binder *b, const Plan *groups);
 
-/* views.c */
+/* from/views.c */
 /* The query of a table that has been bound, if it is a view; else NULL. */
 const char *view_of(const Binding *binding, const char *name);
 MUST_USE bool bind_view(Binding *binding, const char *name, Relation *relation);

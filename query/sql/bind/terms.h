@@ -105,10 +105,10 @@ Bytes function_for_types(Bytes name, const Expr *const *args, uint32_t count);
 /* ERR_UNSUPPORTED for an interval where a value is wanted. Returns false. */
 bool term_refuse_interval(Terms *t);
 
-/* text_match.c */
+/* expressions/text_match.c */
 MUST_USE const Expr *term_text_match(Terms *t, const Expr **args, uint32_t count);
 
-/* json_match.c */
+/* expressions/json_match.c */
 MUST_USE const Expr *term_json_match(Terms *t, const Expr **args, uint32_t count);
 
 /* logic.c */

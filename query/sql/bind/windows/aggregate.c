@@ -1,7 +1,7 @@
 /* An aggregate with OVER. It is built as any other, but its accumulators become calls of the window. */
 #include "base/text/number.h"
 #include "plugins/functions/summaries/summary.h"
-#include "query/sql/bind/window.h"
+#include "query/sql/bind/windows/window.h"
 
 static bool aggregates_equal(const Aggregate *a, const Aggregate *b) {
     return a->kind == b->kind && a->arg == b->arg && a->filter == b->filter && a->distinct == b->distinct;

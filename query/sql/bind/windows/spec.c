@@ -1,6 +1,6 @@
 /* What follows OVER: the window's name, partition, order and frame. */
 #include "plugins/functions/time/interval.h"
-#include "query/sql/bind/window.h"
+#include "query/sql/bind/windows/window.h"
 
 static uint32_t place_among(const Expr *const *exprs, uint32_t count, const Expr *expr) {
     uint32_t place = 0;

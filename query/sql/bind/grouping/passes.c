@@ -1,7 +1,7 @@
 /* Sets such as (url), (city), (user) have no set that holds them all, and grouping by all their keys may leave about as
  * many groups as rows. Reading a table's columns again is then cheaper than merging: each set that lies in no other
  * gets a pass of its own, from which the sets inside it are merged. */
-#include "query/sql/bind/grouping.h"
+#include "query/sql/bind/grouping/grouping.h"
 
 enum {
     MOST_PARTED = 64, /* Keys, and sets. */

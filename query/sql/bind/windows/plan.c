@@ -1,5 +1,5 @@
 /* The operators of a SELECT's windows: PROJECT for all their operands > WINDOW ... > FILTER for QUALIFY. */
-#include "query/sql/bind/window.h"
+#include "query/sql/bind/windows/window.h"
 
 /* What the projection adds to the stage's columns. */
 typedef struct {

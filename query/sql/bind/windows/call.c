@@ -1,6 +1,6 @@
 /* A call with OVER: one of the window functions, or any aggregate. Its result is a Slot. */
 #include "base/text/ascii.h"
-#include "query/sql/bind/window.h"
+#include "query/sql/bind/windows/window.h"
 
 static const struct WindowForm {
     uint32_t fewest, most;

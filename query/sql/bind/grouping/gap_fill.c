@@ -1,8 +1,8 @@
 /* time_bucket_gapfill, which adds a group for each bucket that has no rows, and locf and interpolate, which give such
  * groups a value. They are spelt as in TimescaleDB. */
 #include "base/cast.h"
-#include "query/sql/bind/grouping.h"
-#include "query/sql/bind/window.h"
+#include "query/sql/bind/grouping/grouping.h"
+#include "query/sql/bind/windows/window.h"
 
 struct GapFill {
     const Expr *bucket; /* A call of time_floor. */

@@ -1,6 +1,6 @@
 /* The plan of grouping sets. The rows are grouped by every key; only those groups are then repeated for each set, and
  * merged. The argument of a DISTINCT aggregate is one more key of the first step. */
-#include "query/sql/bind/grouping.h"
+#include "query/sql/bind/grouping/grouping.h"
 
 const Expr *column_of(Binder *b, const Plan *plan, uint32_t column) {
     return plan ? term_column(&b->terms, READS_INPUT, column, plan->types[column]) : NULL;

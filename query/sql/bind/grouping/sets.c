@@ -1,5 +1,5 @@
 /* Binds grouping sets, and GROUPING. */
-#include "query/sql/bind/grouping.h"
+#include "query/sql/bind/grouping/grouping.h"
 
 enum { MOST_GROUPING_ARGUMENTS = 63 };
 

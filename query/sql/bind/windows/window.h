@@ -1,4 +1,5 @@
-/* query/sql/bind/window.h: the window functions of one SELECT, gathered by how they partition and order its rows. */
+/* query/sql/bind/windows/window.h: the window functions of one SELECT, gathered by how they partition and order its
+ * rows. */
 #pragma once
 #include "query/sql/bind/binder.h"
 
@@ -25,13 +26,13 @@ struct WindowUse {
     const AggregateForm *aggregate; /* Set while its accumulators are being made. */
 };
 
-/* window_spec.c. Sets the use's `syntax`, `window` and `frame`. */
+/* windows/spec.c. Sets the use's `syntax`, `window` and `frame`. */
 MUST_USE bool bind_window_spec(WindowUse *use);
 /* Gives the operand that is `expr`, which is added if need be. False for a NULL `expr`. */
 MUST_USE bool window_add_operand(WindowUse *use, const Expr *expr, uint32_t *operand);
 
-/* window_call.c. Gives the call's result. It is added unless the window has an equal one for the same `reader`. */
+/* windows/call.c. Gives the call's result. It is added unless the window has an equal one for the same `reader`. */
 MUST_USE const Expr *window_add_call(WindowUse *use, WindowCall call, const AggregateForm *reader);
 
-/* window_aggregate.c */
+/* windows/aggregate.c */
 MUST_USE const Expr *bind_over_aggregate(WindowUse *use, const AggregateForm *form, const Node *call);

@@ -1,6 +1,6 @@
-/* query/sql/bind/grouping.h: GROUP BY that gives more groups than its rows have: grouping sets, and filled gaps.
- * Both are planned as ordinary joins and aggregates over the plain groups, so they spill, decorrelate and spread over
- * servers as those do. */
+/* query/sql/bind/grouping/grouping.h: GROUP BY that gives more groups than its rows have: grouping sets, and filled
+ * gaps. Both are planned as ordinary joins and aggregates over the plain groups, so they spill, decorrelate and spread
+ * over servers as those do. */
 #pragma once
 #include "query/sql/bind/binder.h"
 
@@ -16,17 +16,17 @@ struct BoundSets {
     KeySets empty; /* Those with no key, which have a group even when there are no rows. */
 };
 
-/* grouping_sets.c */
+/* grouping/sets.c */
 MUST_USE bool add_to_set(Terms *t, KeySets *key, uint32_t set);
 /* `then` in the sets that have the key, and `otherwise` in the rest. */
 MUST_USE const Expr *where_kept(Terms *t, const BoundSets *sets, uint32_t key, const Expr *number, const Expr *then,
                                 const Expr *otherwise);
 
-/* grouping_passes.c: parts the binder's sets into those that are to share a reading of the rows. */
+/* grouping/passes.c: parts the binder's sets into those that are to share a reading of the rows. */
 MUST_USE bool choose_passes(Binder *b, const Plan *rows, const Expr *const *keys, const BoundSets **passes,
                             uint32_t *count);
 
-/* grouping_plan.c */
+/* grouping/plan.c */
 /* Groups each row of `input` once in each set. It takes over `keys`, which has room for one more.
  * Columns: the keys, NULL where the set lacks them; the set's number; the aggregates. */
 MUST_USE const Plan *plan_each_set(Binder *b, const Plan *input, const Expr **keys, uint32_t key_count,
