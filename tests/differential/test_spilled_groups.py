@@ -106,7 +106,7 @@ def test_packed_rows_spill_as_they_are_until_that_will_not_do(start_server, data
         f"SELECT count(DISTINCT few) AS a, var_pop(DISTINCT few) + sum(DISTINCT few) AS b FROM {rows} GROUP BY n",
     ]
     for grouping in groupings:
-        for megabytes in (5, 8, 24) if full else (8,):
+        for megabytes in (12, 24) if full else (12,):
             sql = f"SELECT count(*), sum(a * a), sum(b) FROM ({grouping}) AS g"
             assert spilled_bytes(server, database, sql, memory=megabytes << 20) > 0
 

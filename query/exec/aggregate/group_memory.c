@@ -93,6 +93,8 @@ static bool shelves_are_too_large(const GroupMemory *memory) {
         const Shelf *shelf = memory->groupings[i].grouping->shelf;
         if (shelf) largest = MAX(largest, shelf_merging_size(shelf));
     }
+    /* DISTINCT values are merged while their groups gather. */
+    if (memory->grouping_count > 1 && memory->groupings->grouping->keys.count) largest *= 2;
     return largest > spill_allowance(memory->run->execution, memory->store.budget.used - memory->store.pointed_to.used);
 }
 
@@ -264,8 +266,8 @@ bool group_memory_push(GroupMemory *memory, bool (*push)(Operator *, const Rows 
 
 bool group_memory_relieve_first(GroupMemory *memory, Worker *worker, Error *err) {
     if (memory->store.shelving) return grouping_shelve_if_full(memory->groupings->grouping, worker, err);
-    size_t half = memory->store.budget.used / 2;
-    if (!spill_due(memory->run->execution, half, room_for_tables(memory, worker, half))) return true;
+    size_t held = memory->store.budget.used;
+    if (!spill_due(memory->run->execution, held / 4 * 3, room_for_tables(memory, worker, held))) return true;
     pthread_mutex_lock(&memory->lock);
     bool started = start_spilling(memory, err);
     pthread_mutex_unlock(&memory->lock);

@@ -93,8 +93,8 @@ static bool start_writing(SpillFile *file, Lane *lane, Error *err) {
         if (!disk_scratch_create(file->execution->spill_folder, &lane->descriptor, err)) return disk_failed(file, err);
         file->cached_size = memory_available() / CACHED_SHARE;
     }
-    lane->write_size =
-        (size_t)1 << (bit_width(MIN(MAX(budget_room(budget) / ROOM_PER_WRITE, LEAST_WRITE), STRETCH)) - 1);
+    size_t affordable = budget_room(budget) / ROOM_PER_WRITE;
+    for (lane->write_size = STRETCH; lane->write_size > MAX(affordable, LEAST_WRITE);) lane->write_size /= 2;
     return (lane->waiting = memory_alloc(budget, lane->write_size, err));
 }
 

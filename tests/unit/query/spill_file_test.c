@@ -128,6 +128,21 @@ static void the_file_is_private_and_nameless_and_shrinks(void **state) {
     assert_true(empty.st_blocks < full.st_blocks / 10);
 }
 
+static void rows_that_repeat_are_compressed(void **state) {
+    Execution execution = {.spill_folder = P_tmpdir};
+    AUTO(arena_release) Arena arena = arena_make(NULL);
+    SpillStream *stream = spill_stream_make(spill_file_make(&execution, &arena, &err), types, 1, 1 << 16, &err);
+    Vector column;
+    Worker worker = {0};
+    Batch batch;
+    MUST(vector_make(&column, types[0], VECTOR_ROWS, &arena, &err));
+    for (uint32_t i = 0; i < VECTOR_ROWS; i++) column.integers[i] = (int64_t)scramble(i % 10);
+    MUST(spill_append(stream, &worker, &column, NULL, VECTOR_ROWS, &err) && spill_flush(stream, &worker, &err) &&
+         spill_read(stream, 0, &arena, &batch, &err));
+    assert_in_range(worker.stats.spilled_bytes, 1, VECTOR_ROWS);
+    assert_memory_equal(batch.columns->integers, column.integers, VECTOR_ROWS * sizeof(int64_t));
+}
+
 static void an_operator_holds_what_it_leaves_free(void **state) {
     Budget node = {.limit = 100 << 20, .used = 10 << 20}, query = {&node, 40 << 20, 10 << 20};
     Execution execution = {.budget = &query, .spill_folder = P_tmpdir};
@@ -144,6 +159,7 @@ int main(void) {
         cmocka_unit_test(every_disk_fault_is_an_error),
         cmocka_unit_test(a_spent_budget_is_an_error),
         cmocka_unit_test(the_file_is_private_and_nameless_and_shrinks),
+        cmocka_unit_test(rows_that_repeat_are_compressed),
         cmocka_unit_test(an_operator_holds_what_it_leaves_free),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
