@@ -69,7 +69,7 @@ size_t memory_available(void) {
 
 /* Large blocks are mapped in sizes a quarter of a power of two apart, and freed ones wait in a list for each size.
  * Every size is a multiple of 64 KiB, and so of any page. Kept and used blocks together never exceed the most that was
- * used at once, or the allowance if that is more. */
+ * used at once. */
 enum { LARGE_BLOCK = 256 << 10, HUGE_PAGE = 2 << 20, SIZE_CLASSES = 64 * 4 };
 
 typedef struct KeptBlock {
@@ -81,7 +81,7 @@ typedef struct KeptBlock {
 static struct {
     pthread_mutex_t lock;
     KeptBlock *kept[SIZE_CLASSES];
-    size_t kept_bytes, used_bytes, peak_bytes, allowance;
+    size_t kept_bytes, used_bytes, peak_bytes;
     uint64_t period;
 } blocks = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -108,9 +108,12 @@ static void move_block(KeptBlock **from, KeptBlock **to) {
     blocks.kept_bytes -= block->size;
 }
 
-static void *map_block(size_t size) {
+/* Zeros are usually read before they are written. Each small page would then fault twice, and the second time interrupt
+ * every processor. */
+static void *map_block(size_t size, bool for_zeros) {
     size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
-    char *start = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (for_zeros && !slack ? MAP_POPULATE : 0);
+    char *start = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (start == MAP_FAILED) return NULL;
     if (!slack) return start;
     size_t before = -(uintptr_t)start % HUGE_PAGE;
@@ -146,7 +149,7 @@ static KeptBlock *cut_block(unsigned class, size_t size, KeptBlock **surplus) {
     return found;
 }
 
-static void *take_block(size_t size, bool *cleared) {
+static void *take_block(size_t size, bool for_zeros, bool *cleared) {
     unsigned class = size_class(&size);
     KeptBlock *found = NULL, *surplus = NULL;
     pthread_mutex_lock(&blocks.lock);
@@ -154,8 +157,8 @@ static void *take_block(size_t size, bool *cleared) {
     blocks.used_bytes += size;
     blocks.peak_bytes = MAX(blocks.peak_bytes, blocks.used_bytes);
     if (!found && blocks.used_bytes + blocks.kept_bytes > blocks.peak_bytes) found = cut_block(class, size, &surplus);
-    size_t most = MAX(blocks.peak_bytes, blocks.allowance);
-    for (unsigned i = 0; i < SIZE_CLASSES && blocks.used_bytes + blocks.kept_bytes > most;) {
+
+    for (unsigned i = 0; i < SIZE_CLASSES && blocks.used_bytes + blocks.kept_bytes > blocks.peak_bytes;) {
         if (blocks.kept[i])
             move_block(&blocks.kept[i], &surplus);
         else
@@ -164,7 +167,7 @@ static void *take_block(size_t size, bool *cleared) {
     pthread_mutex_unlock(&blocks.lock);
     unmap_blocks(surplus);
     *cleared = !found;
-    void *block = found ? found : map_block(size);
+    void *block = found ? found : map_block(size, for_zeros);
     if (!block) {
         pthread_mutex_lock(&blocks.lock);
         blocks.used_bytes -= size;
@@ -177,12 +180,6 @@ static void keep_block(KeptBlock *block, size_t size) {
     pthread_mutex_lock(&blocks.lock);
     list_block(block, size);
     blocks.used_bytes -= block->size;
-    pthread_mutex_unlock(&blocks.lock);
-}
-
-void memory_allow_keeping(size_t size) {
-    pthread_mutex_lock(&blocks.lock);
-    blocks.allowance = size;
     pthread_mutex_unlock(&blocks.lock);
 }
 
@@ -207,7 +204,7 @@ static void *allocate(Budget *budget, size_t size, bool clear, Error *err) {
     if (size > SIZE_MAX / 4) return out_of_memory(err, NULL), NULL;
     TRY(budget_take(budget, size, err));
     bool cleared = false;
-    void *block = size < LARGE_BLOCK || SANITIZED ? malloc(MAX(size, 1)) : take_block(size, &cleared);
+    void *block = size < LARGE_BLOCK || SANITIZED ? malloc(MAX(size, 1)) : take_block(size, clear, &cleared);
     if (!block) {
         budget_give(budget, size);
         out_of_memory(err, NULL);

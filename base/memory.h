@@ -24,9 +24,6 @@ size_t memory_available(void);
 MUST_USE void *memory_alloc(Budget *budget, size_t size, Error *err);
 MUST_USE void *memory_zalloc(Budget *budget, size_t size, Error *err);
 void memory_free(Budget *budget, void *block, size_t size);
-/* Lets used and kept blocks come to that size. Work that grows otherwise unmaps each block that it outgrows, which
- * interrupts every processor. */
-void memory_allow_keeping(size_t size);
 /* Returns to the system the kept blocks that nothing has used since the last call. */
 void memory_trim(void);
 

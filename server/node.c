@@ -32,7 +32,7 @@ static bool try_spill_folder(const char *folder, Error *err) {
 static bool start(Node *node, const NodeConfig *config, Error *err) {
     BrokerParts *parts = &node->parts;
     parts->budget = &node->budget;
-    memory_allow_keeping(node->budget.limit / 4);
+
     parts->counters = &node->counters;
     parts->most_heavy = config->most_heavy;
     parts->most_queued = config->most_queued;

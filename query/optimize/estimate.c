@@ -57,11 +57,11 @@ static bool is_range_test(const Expr *expr) {
 static double selectivity_of_all(Optimizer *o, Exprs conditions) {
     double share = 1;
     for (uint32_t i = 0; i < conditions.count; i++) {
-        const Expr *first = conditions.items[i], *second = i + 1 < conditions.count ? conditions.items[i + 1] : NULL;
+        const Expr *first = conditions.items[i], *second = conditions.items[MIN(i + 1, conditions.count - 1)];
         double own = estimate_selectivity(o, first);
-        if (second && is_range_test(first) && is_range_test(second) && first->args[0] == second->args[0] &&
-            (first->comparison ^ second->comparison) & COMPARE_LESS && share_below(o, first) >= 0 &&
-            share_below(o, second) >= 0) {
+        if (i + 1 < conditions.count && is_range_test(first) && is_range_test(second) &&
+            first->args[0] == second->args[0] && (first->comparison ^ second->comparison) & COMPARE_LESS &&
+            share_below(o, first) >= 0 && share_below(o, second) >= 0) {
             own =
                 fmax(own + estimate_selectivity(o, second) - 1, 1 / distinct_count(o, first->args[0], 1 / equal_share));
             i++;
@@ -125,6 +125,7 @@ double estimate_join(JoinKind kind, double left_rows, double right_rows, const K
 
 static double join_rows(Optimizer *o, const Rel *join) {
     const Rel *left = join->input, *right = join->right;
+    ASSERT(left && right);
     if (join->join.order) return left->rows;
     KeyEstimate keys = {0};
     double selectivity = 1;

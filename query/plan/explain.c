@@ -215,6 +215,7 @@ static bool put_join(Explainer *e, const Plan *plan, const Bytes *left, const By
                                         [JOIN_MARK] = "Mark",
                                         [JOIN_RIGHT_SEMI] = "Right semi",
                                         [JOIN_RIGHT_ANTI] = "Right anti"};
+    ASSERT(plan->input && plan->right);
     const Join *join = plan->join;
     buffer_printf(&e->line, "%s%s join", names[join->kind], join->lateral ? " lateral" : "");
     for (uint32_t i = 0; i < join->key_count; i++) put_key(e, i ? " AND " : " on ", &join->keys[i], "=", left, right);
@@ -230,6 +231,7 @@ static bool put_join(Explainer *e, const Plan *plan, const Bytes *left, const By
 }
 
 static bool put_unnest(Explainer *e, const Plan *plan) {
+    ASSERT(plan->input);
     Bytes *added = extend_labels(e, e->labels, plan->input->column_count, plan->expr_count + 1);
     TRY(added);
     for (uint32_t i = 0; i < plan->expr_count; i++) {
@@ -270,6 +272,7 @@ static void put_window_call(Explainer *e, const Plan *plan, const WindowCall *ca
 
 static bool put_window(Explainer *e, const Plan *plan) {
     static const char *const exclusions[] = {"", " but the row", " but its group", " but its ties"};
+    ASSERT(plan->input);
     const Windowing *window = plan->window;
     Bytes *added = extend_labels(e, e->labels, plan->input->column_count, window->call_count);
     TRY(added);

@@ -265,7 +265,7 @@ static bool read_rows(Reader *r, Plan *plan) {
 }
 
 static bool sides_agree(const Plan *plan) {
-    TRY(plan->column_count == plan->right->column_count);
+    TRY(plan->right && plan->column_count == plan->right->column_count);
     for (uint32_t i = 0; i < plan->column_count; i++) TRY(type_equal(plan->types[i], plan->right->types[i]));
     return true;
 }
