@@ -39,7 +39,9 @@ def command_line(directory, ports):
 @contextmanager
 def run_example(directory, ports):
     """Gives the process, which leads a group as it would at a terminal, and what it printed."""
-    with subprocess.Popen(command_line(directory, ports), stdout=subprocess.PIPE, text=True, process_group=0) as script:
+    # A shell's background job ignores Ctrl-C, and so would all that these tests start from one.
+    command = ["env", "--default-signal=INT", *command_line(directory, ports)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0) as script:
         try:
             printed = ""
             while "Ctrl-C" not in printed:
