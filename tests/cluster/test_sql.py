@@ -43,6 +43,8 @@ def test_logic(state, start_cluster, kafka, full, seed):
     for name in FILES if full else sorted({"aggregate/grouping.test", *rng.sample(FILES, 2)}):
         results = run_logic_file(name, ways, open_stream, send)
         servers += [result.stats["servers"] for result in results if result.stats["segments_scanned"]]
+        for (view,) in cluster[0].rows("SELECT table_name FROM information_schema.views"):
+            rng.choice(cluster).sql(f'DROP VIEW "{view}"')
         for table in cluster[0].tables():
             rng.choice(cluster).sql(f'DROP TABLE "{table}"')
     assert sum(count > 1 for count in servers) > len(servers) / 3, "too few answers came from several servers"
