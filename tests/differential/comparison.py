@@ -1,6 +1,7 @@
 """Puts random queries to DuckDB and to each layout of a table in Varve."""
 
 import random
+from http.client import IncompleteRead
 
 import pytest
 
@@ -40,8 +41,10 @@ def rows_in_least_memory(server, sql, parameters, options):
     while True:
         try:
             return server.rows(sql, parameters, **options)
-        except VarveError as error:
-            if error.code != "memory" or options.get("memory", AMPLE_MEMORY) >= AMPLE_MEMORY:
+        except (VarveError, IncompleteRead) as error:
+            # Once rows have gone out, a failure can only break the answer off.
+            lacks_memory = isinstance(error, IncompleteRead) or error.code == "memory"
+            if not lacks_memory or options.get("memory", AMPLE_MEMORY) >= AMPLE_MEMORY:
                 raise
             options = options | {"memory": options["memory"] * 2}
 

@@ -32,7 +32,10 @@ class Windows:
         start = rng.choice([place for place in [*usable, 0] if place < 4])
         end = rng.choice([place for place in [*usable, 2] if place >= max(start, 1)])
         start, end = (bounds[place].format(rng.choice(offsets or [0])) for place in (start, end))
-        return f" {unit} BETWEEN {start} AND {end}{rng.choice(EXCLUSIONS)}"
+        exclusion = rng.choice(EXCLUSIONS)
+        if (unit, end, exclusion) == ("RANGE", "0 PRECEDING", " EXCLUDE TIES"):
+            end = "CURRENT ROW"  # The two mean the same, but with the first DuckDB can lose the row itself.
+        return f" {unit} BETWEEN {start} AND {end}{exclusion}"
 
     def over(self, partition, order, frame=""):
         parts = [compose("PARTITION BY {0}", joined(", ", partition))] * bool(partition)

@@ -181,7 +181,7 @@ static const Node *parse_binary(Parser *p, const Node *left, Level level) {
     parser_advance(p);
     const Node *right = node ? parse_above(p, level) : NULL;
     bool swaps = bytes_equal(name, BYTES("<@"));
-    TRY(over(p, over(p, node, swaps ? right : left), swaps ? left : right));
+    TRY(node && over(p, over(p, node, swaps ? right : left), swaps ? left : right));
     if (kind != TOKEN_MATCH) return node;
     node->call.name = BYTES("regexp_like");
     if (name.data[name.size - 1] == '*') TRY(node_add(p, node, node_literal(p, value_varchar(BYTES("i")), offset)));

@@ -309,6 +309,7 @@ static void key_filters_read_every_form_of_block_at_every_cpu_level(void **state
         for (uint32_t number = 0; number < 8; number++) {
             uint32_t column = (uint32_t[]){DENSE, SPARSE, SCATTERED, SERIAL}[number % 4];
             Relation keys = {0};
+            ASSERT(table.count);
             while (keys.count < 200) {
                 Row row = table.rows[below(table.count)];
                 if (row.at[column] != 17 || number < 4) add_row(&keys, row);
